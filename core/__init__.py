@@ -1,0 +1,5 @@
+"""The mathematics of firmon: no sockets, clocks or files."""
+
+from .settings import Settings
+
+__all__ = ["Settings"]

@@ -1,0 +1,1 @@
+"""Where events go: ZeroMQ, webhooks, MQTT and OPC UA."""
