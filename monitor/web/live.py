@@ -1,0 +1,114 @@
+"""The live event stream, as server-sent events. The dashboard does not use it: it polls summaries."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from ..service import Event, Service, SinkStats
+from .exchange import Parameters, encode
+
+MAX_LISTENERS = 64
+MAX_BACKLOG = 20_000
+BATCH = 500
+POLL_SECONDS = 0.05
+KEEP_ALIVE_SECONDS = 5
+
+
+class EventFilter(Parameters):
+    stream: str | None = None
+    kind: Literal["quality", "alarm", "status"] | None = None
+    after_seq: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+
+    def select(self, events: Iterable[Event]) -> list[Event]:
+        stream, kind = self.stream, self.kind
+        return [e for e in events if stream in (None, e["stream"]) and kind in (None, e["kind"])]
+
+
+@dataclass(eq=False)
+class _Listener:
+    wanted: EventFilter
+    backlog: deque[Event] = field(default_factory=deque)
+    overrun: bool = False
+
+
+def _frames(events: Iterable[Event], resumable: bool = True) -> bytes:
+    return b"".join(
+        (b"id: %d\n" % e["seq"] if resumable else b"") + b"data: %b\n\n" % encode(e) for e in events
+    )
+
+
+class LiveEvents:
+    """Hands events from the daemon's loop to each listener. One that falls behind is cut off, and resumes."""
+
+    def __init__(self, service: Service, stats: SinkStats) -> None:
+        self._service = service
+        self._stats = stats
+        self._listeners: frozenset[_Listener] = frozenset()  # replaced whole, as the daemon's loop reads it
+        self._closed = False
+
+    def offer(self, events: Sequence[Event]) -> None:
+        for listener in self._listeners:
+            selected = listener.wanted.select(events)
+            if listener.overrun or len(listener.backlog) >= MAX_BACKLOG:
+                listener.overrun = True
+                self._stats.dropped += len(selected)
+            else:
+                listener.backlog.extend(selected)
+
+    def close(self) -> None:
+        self._closed = True
+
+    async def listen(self, request: Request) -> Response:
+        wanted = EventFilter.of(request)
+        if resumed := request.headers.get("last-event-id"):
+            wanted = EventFilter.model_validate({**wanted.model_dump(), "after_seq": resumed})
+        if len(self._listeners) >= MAX_LISTENERS:
+            raise HTTPException(503, f"the limit of {MAX_LISTENERS} listeners is reached")
+        unbuffered = {"x-accel-buffering": "no"}
+        return StreamingResponse(self._stream(wanted), headers=unbuffered, media_type="text/event-stream")
+
+    async def _stream(self, wanted: EventFilter) -> AsyncIterator[bytes]:
+        listener = _Listener(wanted)
+        self._listeners |= {listener}  # before the past is read, so that nothing falls between the two
+        try:
+            yield b"retry: 1000\n\n"
+            caught_up = 0
+            if wanted.after_seq is None:
+                yield await run_in_threadpool(self._present, wanted)
+            else:
+                while events := await run_in_threadpool(self._stored, wanted, caught_up or wanted.after_seq):
+                    caught_up = events[-1]["seq"]
+                    yield _frames(events)
+                    if len(events) < BATCH:
+                        break
+            async for frames in self._follow(listener, caught_up):
+                yield frames
+        finally:
+            self._listeners -= {listener}
+
+    def _present(self, wanted: EventFilter) -> bytes:
+        state = (e for view in self._service.streams() for e in (*view.qualities, *view.alarms, view.status))
+        return _frames(wanted.select(state), resumable=False)
+
+    def _stored(self, wanted: EventFilter, after_seq: int) -> list[Event]:
+        return self._service.history(stream=wanted.stream, kind=wanted.kind, after_seq=after_seq, limit=BATCH)
+
+    async def _follow(self, listener: _Listener, after_seq: int) -> AsyncIterator[bytes]:
+        last_write = time.monotonic()
+        while listener.backlog or not (self._closed or listener.overrun):
+            taken = [listener.backlog.popleft() for _ in range(min(len(listener.backlog), BATCH))]
+            events = [event for event in taken if event["seq"] > after_seq]
+            if events or time.monotonic() > last_write + KEEP_ALIVE_SECONDS:
+                yield _frames(events) or b": alive\n\n"
+                self._stats.delivered += len(events)
+                last_write = time.monotonic()
+            await asyncio.sleep(0 if len(taken) == BATCH else POLL_SECONDS)
