@@ -1,0 +1,79 @@
+"""Periodic inputs. Each generator returns one period, (T,) or (T, inputs), with its peak at `amplitude`.
+
+Several inputs excite different frequencies, so a fit can tell their effects apart exactly.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .arrays import Array
+
+
+def multisine(
+    period: int, lines: Sequence[int] | None = None, *, amplitude: float = 1.0, inputs: int = 1, seed: int = 0
+) -> Array:
+    """Equal sines on the harmonics `lines` (all below Nyquist by default), phased for a low crest factor.
+
+    The inputs take turns at the lines.
+    """
+    harmonics = np.arange(1, (period + 1) // 2) if lines is None else np.unique(lines)
+    if len(harmonics) < inputs:
+        raise ValueError(f"the band holds {len(harmonics)} harmonics of the period, and each input needs one")
+    if harmonics[0] < 1 or 2 * harmonics[-1] >= period:
+        raise ValueError(f"lines must lie between 1 and {(period - 1) // 2}")
+    rng = np.random.default_rng(seed)
+    return _scaled([_low_crest(period, harmonics[i::inputs], rng) for i in range(inputs)], amplitude)
+
+
+def prbs(bits: int, hold: int = 1, *, amplitude: float = 1.0, inputs: int = 1) -> Array:
+    """A maximum-length binary sequence of 2**bits − 1 levels, each held for `hold` samples.
+
+    Each further input is the sequence times a square wave of 2, 4, 8 … levels, which doubles the period.
+    """
+    from scipy.signal import max_len_seq  # a second to import, and nothing else here needs it
+
+    levels = np.tile(2.0 * max_len_seq(bits)[0] - 1, 2 ** (inputs - 1))
+    columns = [levels] + [levels * _alternating(len(levels), 2**i) for i in range(inputs - 1)]
+    return _scaled([np.repeat(column, hold) for column in columns], amplitude)
+
+
+def square(period: int, *, amplitude: float = 1.0, inputs: int = 1) -> Array:
+    """A square wave. Each further input runs twice as fast as the one before."""
+    if period % 2**inputs:
+        raise ValueError(
+            f"the period of a square wave on {inputs} input(s) must be a multiple of {2**inputs}"
+        )
+    return _scaled([_alternating(period, period >> i + 1) for i in range(inputs)], amplitude)
+
+
+def _alternating(samples: int, run: int) -> Array:
+    return 1.0 - 2.0 * (np.arange(samples) // run % 2)
+
+
+def _scaled(columns: list[Array], amplitude: float) -> Array:
+    table = np.column_stack([column / np.abs(column).max() for column in columns]) * amplitude
+    return table[:, 0] if len(columns) == 1 else table
+
+
+def _low_crest(period: int, lines: Array, rng: np.random.Generator) -> Array:
+    """From Schroeder's phases, descend on ever higher norms of the signal, which tend to its peak."""
+
+    def wave(phases: Array) -> Array:
+        spectrum = np.zeros(period // 2 + 1, complex)
+        spectrum[lines] = np.exp(1j * phases)
+        return np.fft.irfft(spectrum, period)
+
+    count = len(lines)
+    phases = -np.pi * np.arange(count) ** 2 / count + rng.normal(0, 0.3, count) + rng.uniform(0, 2 * np.pi)
+    best = signal = wave(phases)
+    velocity = np.zeros(count)
+    for power, step in zip(np.geomspace(4, 128, 150), np.geomspace(0.1, 0.003, 150), strict=True):
+        pull = np.sign(signal) * (np.abs(signal) / np.abs(signal).max()) ** (power - 1)
+        slope = (np.fft.rfft(pull)[lines] * np.exp(-1j * phases)).imag
+        velocity = 0.8 * velocity + slope / (np.sqrt(np.mean(slope**2)) + 1e-12)
+        phases = phases - step * velocity
+        signal = wave(phases)
+        if np.abs(signal).max() < np.abs(best).max():
+            best = signal
+    return best
