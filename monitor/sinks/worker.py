@@ -1,0 +1,151 @@
+"""The queue and the thread behind each output, so that a dead or slow one delays nothing else."""
+
+import itertools
+import logging
+import threading
+from collections import OrderedDict, deque
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from ..service import Event, SinkStats
+
+log = logging.getLogger(__name__)
+
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 15.0
+IDLE_SECONDS = 1.0
+CLOSE_SECONDS = 2.0
+
+Subject = tuple[str, str, int | None, str | None]
+
+
+def subject(event: Event) -> Subject:
+    """What an event is about. A later event with the same subject supersedes it."""
+    return event["kind"], event["stream"], event.get("output"), event.get("name")
+
+
+class RefusedError(Exception):
+    """The receiver will never take these events."""
+
+
+class Outlet(Protocol):
+    """A receiver, called only from its worker's thread. Any exception but RefusedError means "try again"."""
+
+    batch: int
+    """The most events in one call of `deliver`."""
+    retains: bool
+    """It shows the latest event of each subject, and needs them all again after each `connect`."""
+
+    def connect(self) -> None: ...
+
+    def deliver(self, events: Sequence[Event]) -> None:
+        """Return once the receiver has the events. An empty call checks that it is still there."""
+
+    def disconnect(self) -> None: ...
+
+
+class Worker:
+    """A sink that delivers in order and at least once, retrying for as long as it takes.
+
+    When the queue is full its oldest event moves to an overflow that keeps only the latest of each subject.
+    So memory is bounded, and what is lost is history, never the present state of an alarm.
+    """
+
+    def __init__(self, name: str, outlet: Outlet, limit: int, kinds: Collection[str] | None = None) -> None:
+        self.name = name
+        self.stats = SinkStats()
+        self._outlet, self._limit, self._kinds = outlet, limit, kinds
+        self._lock = threading.Condition()
+        self._queue: deque[Event] = deque()
+        self._overflow: OrderedDict[Subject, Event] = OrderedDict()
+        self._sending: list[Event] = []
+        self._shown: dict[Subject, Event] = {}
+        self._pause = FIRST_PAUSE
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread.start()
+
+    def offer(self, events: Sequence[Event]) -> None:
+        if self._kinds is not None:
+            events = [event for event in events if event["kind"] in self._kinds]
+        if not events:
+            return
+        with self._lock:
+            self._queue.extend(events)
+            while len(self._queue) > self._limit:
+                oldest = self._queue.popleft()
+                self.stats.dropped += self._overflow.pop(subject(oldest), None) is not None
+                self._overflow[subject(oldest)] = oldest
+            self._lock.notify()
+
+    def close(self) -> None:
+        """Deliver what can be delivered in a moment, and count the rest as dropped."""
+        with self._lock:
+            self._closing.set()
+            self._lock.notify()
+        self._thread.join(CLOSE_SECONDS)
+        with self._lock:
+            left = len(self._sending) + len(self._overflow) + len(self._queue)
+            self.stats.dropped += left
+            self.stats.up = False
+            self._sending = []
+            self._overflow.clear()
+            self._queue.clear()
+        if left:
+            log.warning("%s: closed with %d event(s) undelivered", self.name, left)
+
+    def _run(self) -> None:
+        while True:
+            try:
+                self._outlet.connect()
+                self._restore()
+                while self._deliver_next():
+                    pass
+                return
+            except Exception as error:  # whatever a library raises, the output must go on
+                if self.stats.up or not self.stats.failures:
+                    log.warning("%s fails, and will be retried: %s", self.name, str(error) or repr(error))
+                self.stats.up = False
+                self.stats.failures += 1
+            finally:
+                self._outlet.disconnect()
+            if self._closing.wait(self._pause):
+                return
+            self._pause = min(2 * self._pause, LONGEST_PAUSE)
+
+    def _restore(self) -> None:
+        shown = iter(self._shown.values())
+        while batch := list(itertools.islice(shown, self._outlet.batch)):
+            self._outlet.deliver(batch)
+
+    def _deliver_next(self) -> bool:
+        """Deliver one batch, or check the receiver while there is none. False once all is done."""
+        with self._lock:
+            if self.stats.up and not (self._sending or self._queue or self._closing.is_set()):
+                self._lock.wait(IDLE_SECONDS)
+            while len(self._sending) < self._outlet.batch and (self._overflow or self._queue):
+                self._sending.append(
+                    self._overflow.popitem(False)[1] if self._overflow else self._queue.popleft()
+                )
+            batch = self._sending
+        if not batch and self._closing.is_set():
+            return False
+        refused = False
+        try:
+            self._outlet.deliver(batch)
+        except RefusedError as error:
+            log.warning("%s refused the event with seq %s: %s", self.name, batch[0]["seq"], error)
+            refused = True
+        with self._lock:
+            batch, self._sending = self._sending, []
+            if refused:
+                self.stats.dropped += len(batch)
+            else:
+                self.stats.delivered += len(batch)
+            if self._closing.is_set():
+                return True
+            if self.stats.failures and not self.stats.up:
+                log.info("%s works again", self.name)
+            self.stats.up, self._pause = True, FIRST_PAUSE
+        if self._outlet.retains:
+            self._shown.update((subject(event), event) for event in batch)
+        return True
