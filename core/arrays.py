@@ -1,4 +1,4 @@
-"""Names for the array types that the mathematics passes around."""
+"""Small array operations that the mathematics shares."""
 
 from typing import Any
 
@@ -7,8 +7,42 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+TINY = 1e-300
+"""Added to a denominator that is zero only where the numerator is too."""
+
 
 def energy(rows: Array) -> Array:
     """The squared length of each row of a real array."""
     result: Array = np.vecdot(rows, rows)
     return result
+
+
+def middle(values: Array) -> Any:
+    """The upper median along the first axis; on short arrays, many times faster than `np.median`."""
+    return np.sort(values, axis=0)[len(values) // 2]
+
+
+def shorten(rows: Array, length: float) -> Array:
+    """The rows, each scaled down to at most `length`."""
+    result: Array = rows * np.minimum(length / (np.sqrt(energy(rows)) + TINY), 1.0)[:, None]
+    return result
+
+
+def block_means(rows: Array, blocks: int) -> Array:
+    """The means of equal runs of adjacent rows. `blocks` divides the number of rows."""
+    size = len(rows) // blocks
+    result: Array = np.full(size, 1 / size) @ rows.reshape(blocks, size, -1)
+    return result
+
+
+def before(first: Any, rows: Array) -> Array:
+    """Each row's predecessor, with `first` ahead of the first row."""
+    result = np.empty_like(rows)
+    result[0] = first
+    result[1:] = rows[:-1]
+    return result
+
+
+def power_of_two(count: int) -> int:
+    """The largest power of two that is at most `count`, or 0."""
+    return 1 << count.bit_length() >> 1

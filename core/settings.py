@@ -140,7 +140,9 @@ class Settings(BaseModel):
         if {"order", "inputs", "outputs"} <= info.data.keys():
             outputs, parameters = info.data["outputs"], info.data["order"] * info.data["inputs"]
             if theta.shape != (outputs, parameters):
-                raise ValueError(f"must hold {parameters} values (order × inputs) for each of {outputs} outputs")
+                raise ValueError(
+                    f"must hold {parameters} values (order × inputs) for each of {outputs} outputs"
+                )
         return tuple(map(tuple, theta.astype(float).tolist()))
 
 
@@ -149,7 +151,10 @@ def problems(error: ValidationError) -> list[str]:
     plain = {"extra_forbidden": "unknown key", "missing": "is required"}
     lines = []
     for item in error.errors():
-        parts = (str(part) if str(part).isidentifier() or isinstance(part, int) else f'"{part}"' for part in item["loc"])
+        parts = (
+            str(part) if str(part).isidentifier() or isinstance(part, int) else f'"{part}"'
+            for part in item["loc"]
+        )
         text = plain.get(item["type"], item["msg"].removeprefix("Value error, ").removeprefix("Input "))
         lines.append(f"{'.'.join(parts)}: {text}" if item["loc"] else text)
     return lines

@@ -1,0 +1,132 @@
+"""The regressors Φ₁ of one period of input, and their singular value decomposition Φ₁ = A S Vᵀ."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import basis
+from .arrays import Array, energy
+from .settings import Settings
+from .spectrum import flat, to_spectrum
+
+WEAK = 1e-3
+"""Directions excited less than this share of the strongest are left out of the model."""
+SINGULAR = 1e-7
+"""The same for the paper's model, in which a mean may dwarf the probe and only A2 limits the rank."""
+UNDETERMINED = 3e-3
+"""A function of θ is unbounded if more than this share of it lies in the directions left out."""
+
+
+@dataclass(eq=False)
+class Design:
+    """Maps between a period's spectrum, its statistic x = VᵀY and the parameters θ = A S⁻¹ x.
+
+    Φ₁ is the periodic steady state, formed bin by bin on the excited lines alone. Each input is scaled
+    to unit length before the decomposition, so that units do not decide which directions count as weak.
+    """
+
+    settings: Settings
+    period: int
+    spectrum: Array
+    """Of the input: one row per channel, zero off the excited lines."""
+    scale: Array
+    axes: Array
+    """Aᵀ, for the directions kept."""
+    strength: Array
+
+    @classmethod
+    def of(cls, settings: Settings, u: ArrayLike) -> Self:
+        """The design for one period of an exactly known input, (T,) or (T, inputs)."""
+        waves = np.atleast_2d(np.asarray(u, float).T)
+        return cls.from_spectrum(settings, waves.shape[1], to_spectrum(waves))
+
+    @classmethod
+    def from_spectrum(cls, settings: Settings, period: int, spectrum: Array) -> Self:
+        spectrum = np.where(abs(spectrum) > 1e-14 * abs(spectrum).max(axis=1, keepdims=True), spectrum, 0)
+        if settings.offset:
+            spectrum[:, 0] = 0
+        lengths = np.sqrt(energy(flat(spectrum)))
+        scale = np.where(lengths > 0, lengths, 1.0).repeat(settings.order)
+        regressors = _regressors(settings, period, spectrum)
+        regressors /= scale[:, None]
+        _, strength, axes = np.linalg.svd(np.linalg.qr(regressors.T, mode="r"), full_matrices=False)
+        kept = strength > (WEAK if settings.offset else SINGULAR) * strength.max(initial=0)
+        return cls(settings, period, spectrum, scale, axes[kept], strength[kept])
+
+    @property
+    def rank(self) -> int:
+        return len(self.strength)
+
+    @property
+    def singular(self) -> Array:
+        """The singular values of Φ₁."""
+        return np.linalg.svd(self.x_map, compute_uv=False)
+
+    @property
+    def freedom(self) -> int:
+        """The dimensions in which a period can vary."""
+        return self.period - self.settings.offset
+
+    @cached_property
+    def theta_map(self) -> Array:
+        """θ = theta_map @ x."""
+        result: Array = self.axes.T / self.strength / self.scale[:, None]
+        return result
+
+    @property
+    def x_map(self) -> Array:
+        """x = x_map @ θ."""
+        result: Array = self.axes * self.strength[:, None] * self.scale
+        return result
+
+    @cached_property
+    def static_gains(self) -> Array:
+        """Lₖ(1)."""
+        return basis.responses(self.settings, 0.0)[:, 0].real
+
+    @cached_property
+    def _lines(self) -> Array:
+        return _excited(self.spectrum)
+
+    @cached_property
+    def _v(self) -> Array:
+        # Rebuilt from the stored axes, not by a new SVD, so that stored statistics keep their meaning.
+        return _regressors(self.settings, self.period, self.spectrum).T @ self.theta_map
+
+    def project(self, spectra: Array) -> Array:
+        """x for each output spectrum."""
+        result: Array = flat(spectra.take(self._lines, axis=-1)) @ self._v
+        return result
+
+    def output(self, x: Array) -> Array:
+        """The spectrum of the model's output."""
+        result = np.zeros(self.spectrum.shape[1], complex)
+        result[self._lines] = (self._v @ x).view(complex)
+        return result
+
+    def determines(self, functions: Array) -> Array:
+        """For each row of weights on θ, whether the input fixes that combination."""
+        scaled = functions / self.scale
+        whole = np.vecdot(scaled, scaled).real
+        inside = scaled @ self.axes.T
+        result: Array = whole - np.vecdot(inside, inside).real <= UNDETERMINED**2 * whole
+        return result
+
+    @cached_property
+    def determined(self) -> Array:
+        """For each coefficient, whether the input fixes it."""
+        result: Array = 1 - energy(self.axes.T) <= UNDETERMINED**2
+        return result
+
+
+def _excited(spectrum: Array) -> Array:
+    return np.flatnonzero(spectrum.any(axis=0))
+
+
+def _regressors(settings: Settings, period: int, spectrum: Array) -> Array:
+    lines = _excited(spectrum)
+    filtered = spectrum.take(lines, axis=1)[:, None] * basis.responses(settings, lines / period)
+    return flat(filtered).reshape(len(spectrum) * settings.order, 2 * len(lines))

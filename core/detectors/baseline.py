@@ -1,0 +1,82 @@
+"""What is normal for one output."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Array, block_means, energy, middle, power_of_two, shorten
+from ..region import Spread
+from ..settings import Settings
+from ..steadiness import movement, serial, tamed
+from ..window import GAIN, LEVEL, MISFIT, NOISE
+
+NEGLIGIBLE = 1e-3
+"""Noise below this share of the model's output is taken to be this large: its changes do not matter."""
+_MOST_DEVIATIONS = 128
+
+
+def locate(x: Array, confidence: float) -> tuple[Array, float]:
+    """Where the plant is, by an estimate that outliers do not move, and the radius of that estimate."""
+    centre, deviations = tamed(x)
+    return centre, Spread.of(deviations[-power_of_two(len(x)) :], confidence).radius()
+
+
+@dataclass(eq=False)
+class Baseline:
+    centre: Array
+    radius: float
+    deviations: Array
+    """Of single periods from the centre."""
+    scatter: float
+    """Their usual length."""
+    correlation: float
+    """Between adjacent periods, or 0 where it is not significant."""
+    variance: float
+    """Of a deviation along one direction, once that correlation is removed."""
+    noise: tuple[float, float]
+    """The median and the ninth decile of a period's noise energy."""
+    misfit: tuple[float, float]
+    """The same for the misfit's energy, as a share of the output's."""
+    misfit_error: float
+    level_step: float
+    """The usual change of the output's mean from one period to the next."""
+
+    @classmethod
+    def learn(cls, settings: Settings, x: Array, notes: Array) -> Self | None:
+        """From these periods; None if the plant moved during them by a good part of the tolerance."""
+        centre, radius = locate(x, settings.confidence)
+        size = math.sqrt(energy(centre))
+        floor = NEGLIGIBLE * size
+        count = min(len(x), 64)
+        if (
+            not size
+            or movement(block_means(x[len(x) % count :], count), floor / 100).size
+            > settings.tolerance * size / 2
+        ):
+            return None
+        calm = tamed(x)[1]
+        moments = serial(calm, energy(calm))
+        correlation = min(moments.correlation + 1 / math.sqrt(len(x) * moments.dimensions), 0.95) * (
+            moments.z > 2
+        )
+        scatter = max(math.sqrt(middle(energy(calm))), floor)
+        innovation = max(middle(energy(calm[1:] - correlation * calm[:-1])), floor**2)
+
+        notes = notes[1:]
+        noise = np.maximum(np.quantile(notes[:, NOISE] * notes[:, GAIN] ** 2, [0.5, 0.9]), floor**2)
+        power = size**2 + max(middle(notes[:, MISFIT]), 0)
+        low, misfit, high, top = np.quantile(notes[:, MISFIT] / power, [0.25, 0.5, 0.75, 0.9]).tolist()
+        return cls(
+            centre=centre,
+            radius=radius,
+            deviations=shorten(x[-_MOST_DEVIATIONS:] - centre, 10 * scatter),
+            scatter=scatter,
+            correlation=correlation,
+            variance=float(innovation / moments.dimensions),
+            noise=(float(noise[0]), float(noise[1])),
+            misfit=(misfit, top),
+            misfit_error=(high - low) / math.sqrt(len(notes)),
+            level_step=float(middle(abs(np.diff(notes[:, LEVEL])))),
+        )

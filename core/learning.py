@@ -1,0 +1,151 @@
+"""Learn the nominal input from a stream's first periods, or find out why it cannot be learned."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .arrays import Array, energy, middle, power_of_two
+from .correction import aligned
+from .cycle import find_period
+from .design import Design
+from .matching import MOST_SLIP, Matcher, sound
+from .nominal import Nominal, excited_lines, varies
+from .periods import Frames
+from .settings import Settings
+from .spectrum import to_spectrum
+
+PERIODS = 32
+"""The nominal input is refitted at each doubling up to this many periods, and then stays."""
+PATIENCE = 8
+"""After this many unusable periods the stream is uncertified, and only as many good ones convince."""
+MISSES = 4
+"""This many periods in a row that do not match mean that the probe is gone."""
+_FLAT = (
+    "the input does not vary, so there is no excitation. Check that the probe is on and that u is its signal"
+)
+
+
+@dataclass(eq=False)
+class Learner:
+    settings: Settings
+    history: Array
+    """The latest input samples, (inputs, samples), in which to look for another period."""
+    frames: Frames | None = None
+    """The periods that match so far."""
+    misses: int = 0
+    discarded: int = 0
+    since: int = 0
+    """The index of the first discarded period."""
+    cause: str | None = None
+
+    @classmethod
+    def start(cls, settings: Settings) -> Self:
+        return cls(settings, np.zeros((settings.inputs, 0)))
+
+    @property
+    def count(self) -> int:
+        return len(self.frames) if self.frames else 0
+
+    @property
+    def done(self) -> bool:
+        return self.count >= min(PERIODS, power_of_two(self.settings.baseline))
+
+    def room(self, first: int, u: Array) -> int:
+        """How many of these periods can be taken with nothing to decide before the last."""
+        if self.count:
+            return min(2 * power_of_two(self.count) - self.count, MISSES - self.misses)
+        candidates = np.append(self.can_seed(first, u), True)
+        # The cause is worked out each time that the number of discarded periods doubles.
+        return min(int(candidates.argmax()) + 1, max(2 * power_of_two(self.discarded), 1) - self.discarded)
+
+    def can_seed(self, first: int, u: Array) -> Array:
+        """Which periods could be the first of a probe. An input long without one is tried less often."""
+        result: Array = sound(u).all(axis=1) & varies(u).any(axis=1)
+        if self.discarded > 256:
+            result &= np.arange(first, first + len(u)) % 16 == 0
+        return result
+
+    def remember(self, u: Array) -> None:
+        keep = max(16 * self.settings.period, 8192 * (self.discarded > 0))
+        self.history = np.concatenate([self.history, *u[-(keep // u.shape[2]) :]], axis=1)[:, -keep:]
+
+    def interrupt(self) -> None:
+        self.history = self.history[:, :0]
+
+    def add(self, frames: Frames) -> None:
+        self.frames = Frames.join(self.frames, frames) if self.frames else Frames.join(frames)
+
+    def discard(self, periods: int, first: int) -> None:
+        """Give up the periods so far and `periods` more, the first of which has index `first`."""
+        if not self.discarded:
+            self.since = int(self.frames.index[0]) if self.frames and self.count < 2 else first
+        earlier, self.discarded = self.discarded, self.discarded + periods + (self.count > 1) * self.count
+        self.frames, self.misses = None, 0
+        if power_of_two(self.discarded) > power_of_two(earlier):
+            self.cause = self._diagnose()
+
+    def better_period(self, period: int) -> int:
+        """The whole number of samples in which a generator off the sample clock repeats, given two periods."""
+        if period * MOST_SLIP < 0.5 or self.history.shape[1] < 2 * period:
+            return period
+        u = self.history[:, -2 * period :]
+        found = find_period(u.T)
+        better = round(self._nearest_multiple(found)) if found and self._fits(found) else period
+        errors = [energy(u[:, lag:] - u[:, :-lag]).sum() for lag in (period, better)]
+        return better if errors[1] < errors[0] / 2 else period
+
+    def fit(self, matcher: Matcher) -> Design | None:
+        """At a doubling, the design from the later periods, to whose mean `matcher` is then set.
+
+        None if there is nothing to fit yet, or if the periods had to be discarded.
+        """
+        frames, count = self.frames, self.count
+        if frames is None or count < 2 or count != power_of_two(count):
+            return None
+        frames.shift, frames.gain = frames.shift - frames.shift[-1], frames.gain / frames.gain[-1]
+        later, period = frames[count // 4 :], frames.u.shape[2]
+        spectra = aligned(to_spectrum(later.u), later, period)
+        spectra[..., 0] = later.levels * np.sqrt(period)
+        nominal = Nominal.mean_of(spectra, period)
+        frames.exact = nominal.equals(frames.u) & nominal.equals(frames.u_before)
+        matcher.adopt(nominal, frames.u[-1])
+
+        slip = (
+            float(middle(nominal.distance(np.diff(later.shift)))) / nominal.steepness
+            if later.shift.any()
+            else 0
+        )
+        lines = excited_lines(spectra, period, slip)
+        wrong = (
+            count > 2 and slip > MOST_SLIP * period and not self._fits(find_period(self.history.T) or period)
+        )
+        design = (
+            None if wrong or not lines[:, 1:].any() else Design.from_spectrum(self.settings, period, lines)
+        )
+        if wrong or (not (design and design.rank) and count >= PATIENCE):
+            self.discard(0, int(frames.index[0]))
+            return None
+        convinced = count >= PATIENCE or self.discarded < MISSES
+        return design if design and design.rank and convinced else None
+
+    def _nearest_multiple(self, found: float) -> float:
+        return found * max(round(self.settings.period / found), 1)
+
+    def _fits(self, found: float) -> bool:
+        return abs(self._nearest_multiple(found) / self.settings.period - 1) <= MOST_SLIP
+
+    def _diagnose(self) -> str:
+        period = self.settings.period
+        if not varies(self.history[:, -period:]).any():
+            return _FLAT
+        found = find_period(self.history.T)
+        if found and not self._fits(found):
+            return (
+                f"the input does not repeat every {period} samples; the data suggests period = {found:.6g}. "
+                "Check `period` against the generator"
+            )
+        return (
+            f"the input does not repeat every {period} samples, or its noise hides the probe. "
+            "Check that the probe is on, and `period`"
+        )
