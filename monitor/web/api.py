@@ -24,7 +24,7 @@ from . import metrics
 from .cache import Cache
 from .exchange import Parameters, answer, encode, find_stream
 from .export import exported
-from .fleet import Fleet, Health, current_status, summary
+from .fleet import Fleet, Health, current_status, summary, wanted_precision
 from .live import EventFilter
 from .plots import model_plots, trend_point
 
@@ -155,6 +155,9 @@ class Api:
                 "settings": dict(view.settings),
                 "status": current_status(view, daemon["alive"]),
                 "qualities": view.qualities,
+                "wanted_precisions": {
+                    q["output"]: wanted_precision(view.settings, q) for q in view.qualities
+                },
                 "daemon": daemon,
             }
         )

@@ -18,7 +18,8 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _address(bind: str) -> tuple[str, int]:
+def split_address(bind: str) -> tuple[str, int]:
+    """The host and the port of HOST:PORT."""
     try:
         parts = urlsplit(f"//{bind}")
         if parts.hostname and parts.port is not None and parts.netloc == bind and "@" not in bind:
@@ -44,7 +45,7 @@ class HttpConfig(Section):
 
     @property
     def address(self) -> tuple[str, int]:
-        return _address(self.bind)
+        return split_address(self.bind)
 
     @property
     def loopback(self) -> bool:
@@ -66,7 +67,7 @@ class HttpConfig(Section):
     @field_validator("bind")
     @classmethod
     def _bind(cls, bind: str) -> str:
-        _address(bind)
+        split_address(bind)
         return bind
 
     @model_validator(mode="after")

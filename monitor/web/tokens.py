@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from ..access import read_private
 from ..errors import InputError, RunError
 from .config import HttpConfig
 
@@ -22,11 +23,9 @@ class Role(enum.IntEnum):
 def read_token(path: Path) -> str:
     """The token in a file that is not open to every user."""
     try:
-        token, mode = path.read_bytes().strip(), path.stat().st_mode
-    except OSError as error:
-        raise InputError(f"cannot read the token in {path}: {error.strerror}") from None
-    if mode & 0o007:
-        raise InputError(f"the token in {path} is open to every user; run: chmod o= {path}")
+        token = read_private(path).strip()
+    except ValueError as error:
+        raise InputError(f"the HTTP token: {error}") from None
     if not re.fullmatch(rb"[!-~]{16,512}", token):
         raise InputError(f"{path} must hold one token of 16 to 512 ASCII characters, without spaces")
     return token.decode()

@@ -1,0 +1,86 @@
+"""A running daemon, as the command line reaches it over HTTP."""
+
+import json
+import ssl
+from dataclasses import dataclass, field
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from ..access import split_url
+from ..config import load
+from ..errors import InputError, RunError
+from ..service import Event
+from ..shards import Shard
+from .config import HttpConfig
+from .tokens import read_token
+
+TIMEOUT = 30
+
+
+@dataclass(frozen=True)
+class RemoteDaemon:
+    url: str
+    token: str = field(repr=False)
+    tls: ssl.SSLContext | None
+
+    @classmethod
+    def at(cls, url: str, token_file: Path, ca_file: Path | None) -> Self:
+        try:
+            secure = split_url(url, ("http", "https")).scheme == "https"
+        except ValueError as error:
+            raise InputError(f"--url {error}") from None
+        return cls(url, read_token(token_file), _trusting(ca_file) if secure else None)
+
+    @classmethod
+    def configured(cls, path: Path | None, shard: Shard) -> Self:
+        """The daemon on this machine that runs a configuration. Only its owner can read its folder."""
+        config = load(path, shard) if path else None
+        http, folder = (config.http, config.storage.dir) if config else (HttpConfig(), Path("state"))
+        folder = shard.folder(folder)
+        try:
+            url = json.loads((folder / "addresses.json").read_bytes())["http"]
+        except FileNotFoundError:
+            hint = "if it is sharded, give --shards" if path else "name its configuration with --config"
+            raise RunError(f"no daemon is running in {folder}; {hint}") from None
+        except OSError as error:
+            raise RunError(
+                f"cannot read {folder}: {error.strerror}; only the daemon's owner may act"
+            ) from None
+        tls = _trusting(http.tls_cert) if http.tls_cert else None
+        if tls:  # the daemon's own certificate is trusted, and it seldom names the loopback address
+            tls.check_hostname = False
+            tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        return cls(url, read_token(http.token_path(folder)), tls)
+
+    def act(self, verb: str, **fields: Any) -> list[Event]:
+        """Post an action and return its events. No proxy or redirect is followed, to keep the token safe."""
+        parts = urlsplit(self.url)
+        if self.tls:
+            connection: HTTPConnection = HTTPSConnection(parts.netloc, timeout=TIMEOUT, context=self.tls)
+        else:
+            connection = HTTPConnection(parts.netloc, timeout=TIMEOUT)
+        headers = {"authorization": f"Bearer {self.token}", "content-type": "application/json"}
+        try:
+            connection.request("POST", f"{parts.path.rstrip('/')}/api/v1/{verb}", json.dumps(fields), headers)
+            response = connection.getresponse()
+            match json.load(response):
+                case {"events": list(events)}:
+                    return events
+                case {"error": message}:
+                    raise (InputError if response.status < 500 else RunError)(message)
+        except OSError as error:
+            raise RunError(f"cannot reach the daemon at {self.url}: {error.strerror or error}") from None
+        except (HTTPException, ValueError):
+            pass
+        finally:
+            connection.close()
+        raise RunError(f"what answers at {self.url} is not a firmon daemon")
+
+
+def _trusting(authorities: Path | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=authorities)
+    except OSError as error:
+        raise InputError(f"cannot load certificates from {authorities}: {error.strerror}") from None

@@ -1,0 +1,141 @@
+// One captioned plot, drawn by uPlot from a plain description:
+//
+//   { title, note, alarm, x: axis & {values}, y: axis, series, limits, marks }, or { title, note, empty }
+//   axis:   { label, log, time, whole, zero, span, max }   span is the least extent that is shown
+//   series: { label, values, style, interval: {label, low, high, filled} }
+//   limits: [{ label, value }] across the plot;  marks: [{ label, value }] up it
+
+import { axis, logSafe, xRange, yRange } from "./axes.js";
+import { h, show } from "./dom.js";
+import { clock, number } from "./format.js";
+import { drawIntervals, drawRules, palette } from "./overlay.js";
+import { badge } from "./widgets.js";
+
+const HEIGHT = 210;
+
+const STYLES = {
+  line: { ink: "ink", width: 1.6 },
+  soft: { ink: "band", width: 4.5 },
+  dashed: { ink: "faint", width: 1.8, dash: [6, 4] },
+  dotted: { ink: "muted", width: 1.6, dash: [2, 3] },
+  dots: { ink: "ink", size: 6 },
+  rings: { ink: "muted", size: 10, hollow: true },
+};
+
+function seriesOptions({ style }, { alarm, x }, colours) {
+  const { ink, width, dash, size, hollow } = STYLES[style];
+  const stroke = colours[alarm && style === "line" ? "alarm" : ink];
+  if (!size) {
+    const alone = (plot, index) => plot.data[index].filter((value) => value != null).length === 1;
+    return { stroke, width, dash: dash?.map((d) => d * devicePixelRatio), points: { show: alone, fill: stroke } };
+  }
+  const points = { show: true, size: x.values.length > 64 ? size / 2 : size, width: 1.2 };
+  return { stroke, paths: () => null, points: { ...points, fill: hollow ? "transparent" : stroke } };
+}
+
+export class Chart {
+  #caption = h("figcaption");
+  #canvas = h("div.canvas", { role: "img" });
+  #legend = h("div.legend");
+  #resizes = new ResizeObserver(() => this.#plot?.setSize(this.#size()));
+  #plot;
+  #spec;
+  #shape;
+  #zoomed = false;
+
+  element = h("figure.card", this.#caption, this.#canvas, this.#legend);
+
+  constructor() {
+    this.#resizes.observe(this.#canvas);
+    this.#canvas.ondblclick = () => (this.#zoomed = false);
+  }
+
+  draw(spec) {
+    const { title, note, alarm, empty } = spec;
+    this.element.classList.toggle("degraded", Boolean(alarm));
+    this.#canvas.ariaLabel = empty ?? title;
+    show(this.#caption, h("div.row", h("h3", title), alarm && badge("degraded", "Alarm")), h("p.muted.small", note));
+    if (empty) {
+      this.#discard();
+      show(this.#canvas, h("p.empty", empty));
+      show(this.#legend);
+      return;
+    }
+    this.#spec = logSafe({ limits: [], marks: [], ...spec, series: spec.series.filter(Boolean) });
+    const { x, y, series } = this.#spec;
+    const data = [x.values, ...series.map((each) => each.values)];
+    const colours = palette();
+    const shape = JSON.stringify([x.label, y.label, x.values.length > 64, series.map((s) => s.style), alarm, colours]);
+    if (shape !== this.#shape) {
+      this.#discard();
+      this.#canvas.replaceChildren();
+      this.#plot = new uPlot(this.#options(colours), data, this.#canvas);
+      this.#shape = shape;
+    } else {
+      this.#plot.setData(data, !this.#zoomed);
+      if (this.#zoomed) this.#plot.redraw();
+    }
+    this.#describe(this.#plot.cursor.idx);
+  }
+
+  destroy() {
+    this.#resizes.disconnect();
+    this.#discard();
+  }
+
+  #discard() {
+    this.#plot?.destroy();
+    this.#plot = this.#shape = undefined;
+    this.#zoomed = false;
+  }
+
+  #size() {
+    return { width: this.#canvas.clientWidth || 400, height: HEIGHT };
+  }
+
+  #options(colours) {
+    const { x, y, series } = this.#spec;
+    const across = (plot, min, max) => (this.#zoomed && min < max ? [min, max] : xRange(this.#spec));
+    return {
+      ...this.#size(),
+      padding: [10, 18, 0, 0],
+      legend: { show: false },
+      cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 6 } },
+      scales: {
+        x: { time: Boolean(x.time), distr: x.log ? 3 : 1, range: across },
+        y: { distr: y.log ? 3 : 1, range: (plot) => yRange(this.#spec, plot.scales.x) },
+      },
+      axes: [axis(x, colours, false), axis(y, colours, true)],
+      series: [{}, ...series.map((each) => seriesOptions(each, this.#spec, colours))],
+      hooks: {
+        drawAxes: [(plot) => drawIntervals(plot, this.#spec, colours)],
+        draw: [(plot) => drawRules(plot, this.#spec, colours)],
+        setCursor: [(plot) => this.#describe(plot.cursor.idx)],
+        setSelect: [(plot) => this.#zoom(plot)],
+      },
+    };
+  }
+
+  #zoom(plot) {
+    const { left, width } = plot.select;
+    if (!width) return;
+    this.#zoomed = true;
+    plot.setScale("x", { min: plot.posToVal(left, "x"), max: plot.posToVal(left + width, "x") });
+    plot.setSelect({ width: 0, height: 0 }, false);
+  }
+
+  /** The legend: names at rest, and the values under the pointer. */
+  #describe(index) {
+    const { x, series } = this.#spec;
+    const key = (style, text) => h(`span.key.${style}`, text);
+    if (x.values[index] == null) {
+      const keys = series.map(({ style, label, interval }) => [key(style, label), interval && key("band", interval.label)]);
+      return show(this.#legend, keys);
+    }
+    const reading = ({ style, values, interval }) => {
+      const limits = interval?.high[index] != null && ` (${number(interval.low[index], 4)} to ${number(interval.high[index], 4)})`;
+      return key(style, [number(values[index], 4), limits]);
+    };
+    show(this.#legend, h("span", `At ${x.time ? clock(x.values[index]) : number(x.values[index], 6)}`), series.map(reading));
+  }
+}

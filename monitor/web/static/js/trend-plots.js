@@ -1,0 +1,111 @@
+// The charts over time. Each takes {settings, quality, wanted, points, history, active, byPeriod, reference}.
+
+import { count, percent, words } from "./format.js";
+
+const column = (points, key, scale = 1) => points.map((point) => (point[key] == null ? null : scale * point[key]));
+
+/** The x axis, with a mark wherever one of the alarms `names` was raised. */
+function overTime({ points, history, active, byPeriod }, ...names) {
+  const key = byPeriod ? "period" : "time";
+  const raised = history.filter(
+    (event, index) =>
+      event.active && names.includes(event.name) && !history.slice(0, index).findLast((e) => e.name === event.name)?.active,
+  );
+  // A wall clock can be set back, and a plot needs its x in order.
+  let latest = -Infinity;
+  const values = points.map((point) => (latest = Math.max(latest, point[key])));
+  return {
+    alarm: names.some(active),
+    x: byPeriod ? { label: "Period", whole: true, span: 4, values } : { label: "Time", time: true, span: 10, values },
+    marks: raised.map((event) => ({ label: `${words(event.name)} alarm`, value: event[key] })),
+  };
+}
+
+const wantedLimit = ({ wanted }) => (wanted ? [{ label: `Wanted ${percent(wanted)}`, value: 100 * wanted }] : []);
+
+export function drift(data) {
+  const { settings, points, reference } = data;
+  return {
+    title: "Drift",
+    note: `How far the model's output is from the ${reference.toLowerCase()}'s.`,
+    empty: points.some((point) => point.drift != null) ? undefined : "The baseline is still being learned.",
+    ...overTime(data, "drift"),
+    y: { label: "Drift (% of the output)", zero: true },
+    series: [
+      { label: "Drift", values: column(points, "drift", 100), style: "line" },
+      {
+        label: `Limit: tolerance ${percent(settings.tolerance)} + uncertainty`,
+        values: column(points, "drift_limit", 100),
+        style: "dashed",
+      },
+    ],
+  };
+}
+
+export const fit = (data) => ({
+  title: "Fit over time",
+  note: "100 % is a model that gives the mean period exactly.",
+  ...overTime(data, "misfit"),
+  y: { label: "Fit (%)", span: 10, max: 100.5 },
+  series: [{ label: "Fit", values: column(data.points, "fit", 100), style: "line" }],
+});
+
+export const noise = (data) => ({
+  title: "Noise and misfit",
+  note: "Noise differs from period to period and averages out. Misfit repeats and stays.",
+  ...overTime(data, "noise"),
+  y: { label: "RMS (units of y)", zero: true },
+  series: [
+    { label: "Noise", values: column(data.points, "noise_rms"), style: "line" },
+    { label: "Misfit", values: column(data.points, "misfit_rms"), style: "dashed" },
+  ],
+});
+
+export const precision = (data) => ({
+  title: "Precision over time",
+  note: "The certified bound on the model's error. It rises when the window starts again.",
+  ...overTime(data, "precision"),
+  y: { label: "Error bound (% of the output)", log: true },
+  series: [{ label: "Certified", values: column(data.points, "precision", 100), style: "line" }],
+  limits: wantedLimit(data),
+});
+
+export function precisionByPeriods(data) {
+  const { settings, quality, wanted, points } = data;
+  const { relative } = quality.region;
+  const certified = new Map(points.map((point) => [point.periods, point.precision]));
+  certified.set(quality.periods, relative);
+  const sizes = Array.from({ length: Math.log2(Math.max(settings.window, quality.periods)) }, (_, index) => 2 << index);
+  const reached = sizes.map((size) => ({ precision: size <= quality.periods ? certified.get(size) : null }));
+  const expected = sizes.map((size) => (relative == null ? null : 100 * relative * Math.sqrt(quality.periods / size)));
+  const needed = wanted && relative > wanted && 2 ** Math.ceil(Math.log2(quality.periods * (relative / wanted) ** 2));
+  return {
+    title: "Precision against N",
+    note: `Four times the periods halve the error.${needed ? ` The wanted precision needs about N = ${count(needed)}.` : ""}`,
+    x: { label: "Periods in the window, N", log: true, margin: 0.04, values: sizes },
+    y: { label: "Error bound (% of the output)", log: true },
+    series: [
+      { label: "Expected, as 1/√N", values: expected, style: "dashed" },
+      { label: "Certified", values: column(reached, "precision", 100), style: "dots" },
+    ],
+    limits: wantedLimit(data),
+  };
+}
+
+export function risk(data) {
+  const { points, quality } = data;
+  const { withheld, confidence } = quality.certificate;
+  return {
+    title: "p̂ and its bounds",
+    note: withheld
+      ? `The bounds are withheld, because ${withheld}. The precision still holds.`
+      : `p is the chance that the error exceeds ε. Its bounds hold at ${percent(confidence, 3)} confidence.`,
+    ...overTime(data),
+    y: { label: "Probability (%)", zero: true, span: 10, max: 105 },
+    series: [
+      { label: "p̂", values: column(points, "p_hat", 100), style: "line" },
+      { label: "Exact bound", values: column(points, "p_bound_exact", 100), style: "dotted" },
+      { label: "p̂ + ρ", values: column(points, "p_bound", 100), style: "dashed" },
+    ],
+  };
+}

@@ -1,0 +1,41 @@
+"""Headless Chromium, driven by Playwright."""
+
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from .programs import program
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+expect.set_options(timeout=20_000)
+
+
+@contextmanager
+def chromium():
+    """A browser. Playwright runs an event loop on this thread, so asyncio.run cannot be used inside."""
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=path, args=[*OFFLINE, "--disable-gpu", "--no-first-run"]
+        )
+
+
+@contextmanager
+def open_page(browser, url, **options):
+    """A page in a fresh profile. A script error or a breach of the page's security policy fails the test."""
+    context = browser.new_context(**{"viewport": {"width": 1440, "height": 900}, **options})
+    page, errors = context.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error.stack))
+    page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+    try:
+        page.goto(url)
+        yield page
+    finally:
+        context.close()
+        assert not errors
