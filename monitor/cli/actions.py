@@ -27,7 +27,7 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> f
 
 
 def _on_a_daemon(command: Command) -> Command:
-    """Adds STREAM and the options that find the daemon. The command gets `post`, which acts on that stream."""
+    """Adds STREAM and the options that find the daemon. The command gets `post`, which acts on it."""
     file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
     @click.argument("stream")

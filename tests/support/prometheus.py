@@ -44,7 +44,7 @@ class Prometheus:
 
 @contextmanager
 def prometheus(folder, daemon_url):
-    """Scrapes and evaluates five times a second, and no rule waits for its `for`. The first scrape takes 5 s."""
+    """Scrapes five times a second, from about 5 s on. No rule waits for its `for`."""
     folder = folder / "prometheus"
     folder.mkdir()
     (folder / "rules.yml").write_text(re.sub(r"for: \w+", "for: 0s", RULES.read_text()))
