@@ -1,0 +1,13 @@
+"""The one reader of recordings.
+
+    text, binary → table → columns or tags → numbers, stamps → grid → recording
+
+A file is read to its end before its first sample is given out, so a refusal never follows results.
+"""
+
+from .reader import read
+from .recording import Recording
+from .stamps import DATE_ORDERS
+from .table import Request
+
+__all__ = ["DATE_ORDERS", "Recording", "Request", "read"]

@@ -1,0 +1,162 @@
+"""From the times of the rows to their places among evenly spaced samples."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...errors import InputError
+from .table import Floats, Integers
+
+_HOUR = 3600.0
+_SMOOTHING = 65
+"""Rows over which jitter is averaged to find where the clock ticks."""
+
+
+def _none() -> Integers:
+    return np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Grid:
+    step: float | None = None
+    """Seconds from one sample to the next."""
+    gaps: Integers = field(default_factory=_none)
+    """The rows before which samples are missing."""
+    missed: Integers = field(default_factory=_none)
+    """How many are missing before each of them."""
+    extra: Integers = field(default_factory=_none)
+    """The rows that fall between samples. `gaps` counts the rows without them."""
+
+
+def put_in_order(times: Floats, rows: Floats, notes: list[str]) -> tuple[Floats, Floats]:
+    """Undo reversal, the end of summer time, shuffling and repeats. The last column of `rows` is the line."""
+    steps = np.diff(times)
+    if (steps < 0).sum() > (steps > 0).sum():
+        notes.append("The newest row comes first, so the file is read from the end.")
+        times, rows, steps = times[::-1], rows[::-1], -steps[::-1]
+    usual = _usual(steps)
+    set_back = np.flatnonzero(np.abs(steps + _HOUR - usual) < 0.5 * usual)
+    if len(set_back) == 1 and usual < _HOUR / 4 and not _repeats(times, rows):
+        notes.append(
+            f"The clock goes back one hour on line {rows[set_back[0] + 1, -1]:.0f}: summer time ends."
+        )
+        times = times + _HOUR * (np.arange(len(times)) > set_back[0])
+        steps = np.diff(times)
+    backward = np.flatnonzero(steps < 0)
+    line = rows[backward[0] + 1, -1] if len(backward) else 0
+    order = np.argsort(times, kind="stable")
+    times, rows = times[order], rows[order]
+    repeated = np.diff(times, prepend=-np.inf) == 0
+    if _repeats(times, rows):
+        notes.append(
+            f"Rows left out as repeats: {repeated.sum():,} (first: line {rows[repeated.argmax(), -1]:.0f})."
+        )
+        times, rows = times[~repeated], rows[~repeated]
+    if len(backward):
+        sorted_steps = np.diff(times)
+        crowded = (sorted_steps < 0.6 * min(usual, np.percentile(sorted_steps, 90))) | (sorted_steps == 0)
+        if steps.min() < -2 * usual and crowded.any():
+            raise InputError(
+                f"line {line:.0f}: the time goes back by {-steps[backward[0]]:.6g} s, to times that other rows have; "
+                "split the file there, or take the rows in order with --no-time"
+            )
+        notes.append(
+            f"The rows are sorted by time, which went back {len(backward):,} times (first: line {line:.0f})."
+        )
+    return times, rows
+
+
+def _repeats(times: Floats, rows: Floats) -> bool:
+    """Whether some rows have the same time, and those all hold the same values."""
+    order = np.argsort(times, kind="stable")
+    same = np.flatnonzero(np.diff(times[order]) == 0)
+    return len(same) > 0 and np.array_equal(
+        rows[order[same], :-1], rows[order[same + 1], :-1], equal_nan=True
+    )
+
+
+def _usual(steps: Floats) -> float:
+    some = steps[:: len(steps) // 100_000 | 1]
+    return float(np.median(some[some > 0])) if (some > 0).any() else 0.0
+
+
+def place(times: Floats, notes: list[str]) -> Grid:
+    """Find the sample interval and the missed samples of times that are in order."""
+    steps = np.diff(times)
+    usual = _usual(steps)
+    if usual == 0:
+        notes.append("The time never advances, so the rows are taken as evenly spaced.")
+        return Grid()
+    shortest, longest = float(steps.min()), float(steps.max())
+    if 0.5 * usual < shortest and longest < 1.5 * usual:
+        step = float(times[-1] - times[0]) / len(steps)
+        _note_jitter(max(longest / step - 1, 1 - shortest / step), notes)
+        return Grid(step)
+
+    regular = np.abs(steps - usual) < 0.5 * usual
+    if regular.mean() < 0.5:
+        return _uneven(steps, "The times are too uneven to show single missed samples", notes)
+    step = float(steps.mean(where=regular))
+    jitter = float(steps.std(where=regular)) / step
+    advance = np.rint(steps / step)
+    if jitter > 0.05:
+        advance = min(advance, _by_phase(times / step), key=lambda a: int(np.count_nonzero(a != 1)))
+    odd = np.flatnonzero(advance != 1)
+    missed = _cancel(odd, advance[odd].astype(np.int64) - 1)
+    if -missed[missed < 0].sum() > max(0.02 * len(steps), 2):
+        return _uneven(steps, "The times are too coarse or uneven to show single missed samples", notes)
+    extra, gaps, missed = odd[missed < 0] + 1, odd[missed > 0] + 1, missed[missed > 0]
+    # Of two rows that share a place, the extra one is further from a whole step from its other neighbour.
+    before, after = (np.abs(steps.take(extra + i, mode="clip") - step) for i in (-2, 0))
+    earlier = extra - (before > after)
+    extra = earlier if len(np.unique(earlier)) == len(extra) else extra
+
+    off_grid = np.abs(steps[gaps - 1] / step - np.rint(steps[gaps - 1] / step)) > max(5 * jitter, 0.02)
+    if len(gaps) >= 5 and off_grid.mean() > 0.5:
+        return _uneven(steps, f"The logger pauses {len(gaps):,} times, and not for whole samples", notes)
+    if len(gaps) > max(0.1 * len(steps), 5) and missed.max() == 1 and np.ptp(np.diff(gaps)) <= 1:
+        return _uneven(steps, "The times are rounded too coarsely to show single missed samples", notes)
+    _note_jitter(float(np.abs(steps[regular] / step - 1).max()), notes)
+    return Grid(step, gaps - np.searchsorted(extra, gaps), missed, extra)
+
+
+def _by_phase(ticks: Floats) -> Floats:
+    """The samples from row to row, for stamps that scatter about a steady clock by up to half a step."""
+    sums = np.cumsum(np.pad(np.exp(2j * np.pi * ticks), (_SMOOTHING // 2 + 1, _SMOOTHING // 2)))
+    phase = np.unwrap(np.angle(sums[_SMOOTHING:] - sums[:-_SMOOTHING])) / (2 * np.pi)
+    return np.diff(np.rint(ticks - phase))
+
+
+def _cancel(rows: Integers, missed: Integers) -> Integers:
+    """A stamp that is late or early leaves a hole next to a crowd, and no sample is missed."""
+    counts, places = missed.tolist(), rows.tolist()
+    holes: list[int] = []
+    crowds: list[int] = []
+    for i, place in enumerate(places):
+        own, other = (holes, crowds) if counts[i] > 0 else (crowds, holes)
+        while counts[i] and other and place - places[other[-1]] <= 3 * abs(missed[other[-1]]):
+            j = other[-1]
+            shared = min(abs(counts[i]), abs(counts[j])) * (1 if counts[i] > 0 else -1)
+            counts[i] -= shared
+            counts[j] += shared
+            if not counts[j]:
+                other.pop()
+        if counts[i]:
+            own.append(i)
+    return np.array(counts, np.int64)
+
+
+def _uneven(steps: Floats, reason: str, notes: list[str]) -> Grid:
+    """Times that lie on no grid: each row is the next sample, but for pauses far beyond all the others."""
+    notes.append(f"{reason}, so each row is taken as the next sample, at the mean rate.")
+    paused = steps > 3 * np.percentile(steps[steps > 0], 98, method="lower")
+    step = float(steps.mean(where=~paused))
+    gaps = np.flatnonzero(paused)
+    return Grid(step, gaps + 1, np.rint(steps[gaps] / step).astype(np.int64) - 1)
+
+
+def _note_jitter(share: float, notes: list[str]) -> None:
+    if share >= 0.005:
+        notes.append(
+            f"The time step jitters by up to {100 * share:.0f} %; the samples are taken as evenly spaced."
+        )

@@ -1,0 +1,132 @@
+"""Cells to numbers, as any locale writes them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...errors import InputError
+from .table import Column, Floats, Integers, Mask, Tally, quoted, view
+
+EMPTY = np.nan
+BAD = np.inf
+"""A cell that says something other than a number. Unlike an empty one, it ends a held value."""
+OVERLOAD = 9.9e37
+"""SCPI instruments write this for a reading out of range, and 9.91e37 for none."""
+UNREADABLE_SHARE = 0.1
+"""Beyond this share of a column, unreadable cells are a format that is not understood, not accidents."""
+
+_UNIT = r"(?: ?[%°]| [^\W\d])[^\s\d]{0,7}"
+_NUMBER = re.compile(
+    rf"[-+−(]?[.,]?\d(?:[\d.,'’]|\s\d{{3}})*(?:e[-+−]?\d+)?[-)]?(?P<unit>{_UNIT})?|[-+]?(?:nan|inf)|true|false|on|off",
+    re.IGNORECASE,
+)
+_WRITTEN = {
+    mark: rf"^[-+]?((\d+|[1-9]\d?\d?([{group} '’]\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    for mark, group in (".,", ",.")
+}
+_RESPELLINGS = (
+    ("−", "-"),
+    (r"^\((.*)\)$|^(.*)-$", r"-\1\2"),
+    ("(?i)^(true|on)$", "1"),
+    ("(?i)^(false|off)$", "0"),
+)
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark under which more cells are numbers; None for a tie, as with 12 or 1,234."""
+    point, comma = (re.compile(_WRITTEN[mark]).match for mark in ".,")
+    lead = sum(bool(point(cell)) - bool(comma(cell)) for cell in cells)
+    return None if lead == 0 else "." if lead > 0 else ","
+
+
+def matching(cells: pa.Array, pattern: str) -> Mask:
+    return view(pc.match_substring_regex(cells, pattern).cast(pa.uint8())).astype(bool)
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    cells = cells.cast(pa.string())
+    return pc.utf8_trim(cells.fill_null("") if cells.null_count else cells, ' \t\n\0"\xa0')
+
+
+class Numbers:
+    """Reads one column, batch by batch, and accounts for each cell that is no number."""
+
+    def __init__(self, column: Column, neighbours: Sequence[Column], mark: str | None) -> None:
+        self.name = column.name
+        units = {match["unit"] for cell in column.sample if (match := _NUMBER.fullmatch(cell))}
+        self._unit = units.pop() if len(units) == 1 else None
+        self._mark = (
+            mark
+            or decimal_mark(cell.removesuffix(self._unit or "") for cell in column.sample)
+            or decimal_mark(cell for other in neighbours for cell in other.sample[:200])
+        )
+        self.count = 0
+        self.empty, self.bad, self._garbled = Tally(), Tally(), Tally()
+
+    def read(self, cells: pa.Array, lines: Integers) -> Floats:
+        """A value for each cell: a number, EMPTY or BAD."""
+        self.count += len(cells)
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.dictionary_decode()
+        is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+        try:
+            plain = None if is_text and self._mark == "," else cells.cast(pa.float64(), safe=False)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            plain = None
+        if plain is None or plain.null_count:
+            values, empty = self._read_as_written(trimmed(cells), lines)
+        else:
+            values, empty = view(plain).astype(float, copy=False), np.zeros(len(cells), bool)
+        good = np.abs(values) < OVERLOAD
+        if good.all():
+            return values
+        self.empty.add(empty, lines, cells)
+        self.bad.add(~good & ~empty, lines, cells)
+        return np.where(good, values, np.where(empty, EMPTY, BAD))
+
+    def check(self) -> None:
+        """Refuse a column that was not understood."""
+        if self._garbled.count > max(UNREADABLE_SHARE * self.count, 1):
+            raise InputError(
+                f"{self._garbled.count:,} of the {self.count:,} cells of {self.name!r} cannot be read as numbers "
+                f"(first: {self._garbled.first}); check the column, --decimal and --separator"
+            )
+        if self.bad.count + self.empty.count == self.count:
+            raise InputError(f"{self.name!r} holds no numbers ({self.bad.first or 'it is empty'})")
+
+    def _read_as_written(self, text: pa.Array, lines: Integers) -> tuple[Floats, Mask]:
+        if self._unit:
+            text = pc.replace_substring(text, self._unit, "")
+        if matching(text, r"[^-+\d.,eE]|-$").any():
+            text = pc.utf8_normalize(text, "NFKC")
+            for pattern, replacement in _RESPELLINGS:
+                text = pc.replace_substring_regex(text, pattern, replacement)
+        mark = self._mark or self._settle_mark(text, lines)
+        valid = matching(text, _WRITTEN[mark])
+        digits = text.filter(valid)
+        for group in ".,' ’".replace(mark, ""):
+            digits = pc.replace_substring(digits, group, "")
+        values = np.full(len(text), np.nan)
+        values[valid] = view(pc.replace_substring(digits, ",", ".").cast(pa.float64()))
+        if not valid.all():
+            self._garbled.add(~valid & matching(text, r"^[^\pL]*\d"), lines, text)
+        return values, view(pc.binary_length(text)) == 0
+
+    def _settle_mark(self, text: pa.Array, lines: Integers) -> str:
+        """The leading rows had no decimal mark. A point is taken for one; a comma must prove to be."""
+        self._mark = decimal_mark(text.filter(matching(text, "[.,]")).to_pylist())
+        doubtful = matching(text, r"^[-+]?\d+,\d\d\d$")
+        if self._mark is None and doubtful.any():
+            row = int(doubtful.argmax())
+            raise InputError(
+                f"line {lines[row]}: the comma in {quoted(text[row].as_py())} of {self.name!r} may mark decimals "
+                "or thousands; say which with --decimal , or --decimal ."
+            )
+        return self._mark or "."

@@ -1,0 +1,169 @@
+"""From a path and the names of its columns to a recording."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import InputError, RunError
+from . import binary
+from .grid import Grid, place, put_in_order
+from .numbers import Numbers
+from .recording import Recording, Spool
+from .stamps import Clock, time_columns
+from .table import Batch, Floats, Progress, Request, Table, listing
+from .tags import Tags, tag_column, value_column
+from .text import open_text
+
+_FORMATS = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), binary.open_workbook),
+    **dict.fromkeys((".parquet", ".pq"), binary.open_parquet),
+    **dict.fromkeys((".npz", ".npy"), binary.open_numpy),
+    ".mat": binary.open_matlab,
+}
+
+
+def read(path: Path, request: Request, progress: Progress = lambda share: None) -> Recording:
+    """Read a whole file. Raises InputError with the cause."""
+    notes: list[str] = []
+    try:
+        if not path.is_file():
+            raise InputError("it is not a regular file")
+        table = _FORMATS.get(path.suffix.lower(), open_text)(path, request, notes, progress)
+        return _record(table, request, notes)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise RunError(f"{path}: {error}") from None
+
+
+def _record(table: Table, request: Request, notes: list[str]) -> Recording:
+    asked = [request.u or _unnamed(table, "u"), request.y or _unnamed(table, "y")]
+    names = [*asked[0], *asked[1]]
+    unknown = [name for name in names if not table.find(name)]
+    tag = tag_column(table, names) if unknown == names else None
+    if tag is None:
+        u, y = (_columns(table, some) for some in asked)
+        inputs, outputs = ([table.columns[i].name for i in some] for some in (u, y))
+        time = _time(table, request, [*u, *y], notes)
+        spool = Spool(len(u) + len(y) + 1)
+        times, origin = _read_columns(table, [*u, *y], time, request, spool, notes)
+    else:
+        inputs, outputs = map(list, asked)
+        time = _time(table, request, [tag], notes)
+        if not time:
+            raise InputError(f"no column is called {names[0]!r}, and tags need --time: {table.listing()}")
+        value = _columns(table, [request.value])[0] if request.value else value_column(table, [tag, *time])
+        times, origin, rows = Tags(table, tag, value, time).read(names, request, notes)
+        spool = Spool(len(names) + 1)
+        spool.append(rows)
+
+    grid = Grid() if times is None else _grid(times, spool, notes)
+    start = None if times is None or origin is None else origin + float(times.min())
+    rate = table.sample_rate or (float(f"{1 / grid.step:.9g}") if grid.step else None)
+    return Recording(inputs, outputs, rate, table.period, start, notes, spool, grid)
+
+
+def _unnamed(table: Table, letter: str) -> list[str]:
+    """With no flag, the inputs are `u`, or `u1`, `u2` …; the outputs likewise."""
+    if table.find(letter):
+        return [letter]
+    if numbered := [c.name for c in table.columns if re.fullmatch(rf"{letter}_?\d+", c.name, re.I)]:
+        return numbered
+    tag = tag_column(table, [letter])
+    tags = [] if tag is None else sorted(set(table.columns[tag].sample))
+    if letter in tags:
+        return [letter]
+    also = f"; the first tags are {listing(list(map(repr, tags)))}" if tags else ""
+    raise InputError(
+        f"name the input with --u and the output with --y; the columns are {table.listing()}{also}"
+    )
+
+
+def _columns(table: Table, names: Sequence[str]) -> list[int]:
+    columns = []
+    for name in names:
+        if not (found := table.find(name)):
+            hint = "" if name.isascii() else "; if these look garbled, give --encoding"
+            raise InputError(f"no column is called {name!r}; the columns are {table.listing()}{hint}")
+        columns += found
+    return columns
+
+
+def _time(table: Table, request: Request, taken: Sequence[int], notes: list[str]) -> list[int]:
+    if request.time or request.no_time or table.sample_rate:
+        return _columns(table, request.time)
+    if found := time_columns(table.columns, taken):
+        notes.append(f"The time is taken from {' and '.join(repr(table.columns[i].name) for i in found)}.")
+    return found
+
+
+def _read_columns(
+    table: Table,
+    signals: Sequence[int],
+    time: Sequence[int],
+    request: Request,
+    spool: Spool,
+    notes: list[str],
+) -> tuple[Floats | None, float | None]:
+    """Fill the spool; returns the rows' times and the Unix time of their zero, as far as there are any."""
+    if twice := [table.columns[i].name for i in signals if signals.count(i) > 1]:
+        raise InputError(f"{twice[0]!r} is given twice")
+    readers = [Numbers(table.columns[i], table.columns, request.decimal) for i in signals]
+    clock = Clock([table.columns[i] for i in time], table.columns, request) if time else None
+    held = {signals.index(i): np.nan for i in _columns(table, request.hold) if i in signals}
+    for batch in table.batches([*signals, *time]):
+        if clock:
+            batch = batch.where(clock.read(Batch(batch.lines, batch.cells[len(signals) :])))
+        if not len(batch.lines):
+            continue
+        values = [
+            reader.read(cells, batch.lines) for reader, cells in zip(readers, batch.cells, strict=False)
+        ]
+        for i, last in held.items():
+            values[i] = _hold(values[i], last)
+            held[i] = values[i][-1]
+        spool.append(np.column_stack([*values, batch.lines]))
+
+    timing = clock.finish(notes) if clock else (None, None)
+    for i, reader in enumerate(readers):
+        reader.check()
+        if i not in held and 2 * reader.empty.count >= reader.count:
+            raise InputError(
+                f"{reader.empty.count:,} of the {reader.count:,} cells of {reader.name!r} are empty; "
+                f"if it is logged only when it changes, give --hold {reader.name!r}"
+            )
+        notes += reader.bad.note(f"Cells of {reader.name!r} that are no number, taken as bad samples")
+        fate = "filled with the value before" if i in held else "taken as bad samples"
+        notes += reader.empty.note(f"Empty cells of {reader.name!r}, {fate}")
+    return timing
+
+
+def _hold(values: Floats, last: float) -> Floats:
+    values = np.concatenate([[last], values])
+    source = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))
+    return values[source[1:]]
+
+
+def _grid(times: Floats, spool: Spool, notes: list[str]) -> Grid:
+    """Put the spool's rows in order, and find where samples are missing among them."""
+    if not (times[1:] > times[:-1]).all():
+        times, rows = put_in_order(times, spool.read(), notes)
+        spool.replace(rows)
+    grid = place(times, notes)
+
+    def first(rows: Sequence[int]) -> str:
+        return f"line {spool.read(rows[0], rows[0] + 1)[0, -1]:.0f}"
+
+    if extra := grid.extra.tolist():
+        notes.append(
+            f"Rows left out because they fall between two samples: {len(extra):,} (first: {first(extra)})."
+        )
+        spool.replace(np.delete(spool.read(), extra, axis=0))
+    if gaps := grid.gaps.tolist():
+        notes.append(
+            f"Samples missed: {grid.missed.sum():,}; gaps: {len(gaps):,} (first: before {first(gaps)}; "
+            f"longest: {grid.missed.max():,})."
+        )
+    return grid

@@ -1,0 +1,146 @@
+"""What every file format is reduced to: named columns whose cells come in batches."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ...errors import InputError
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Progress = Callable[[float], None]
+"""Is told the share of the file that has been read."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to take from a file, and whatever the user has said about its form."""
+
+    u: Sequence[str] = ()
+    y: Sequence[str] = ()
+    time: Sequence[str] = ()
+    no_time: bool = False
+    hold: Sequence[str] = ()
+    value: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    sample: Sequence[str]
+    """Its leading cells that are not empty, as text."""
+    aliases: Sequence[str] = ()
+    """The other cells above it, such as its unit."""
+    array: str | None = None
+    """The variable of which it is one channel."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    lines: Integers
+    """Where each row stands in the file, from 1."""
+    cells: Sequence[pa.Array]
+
+    def where(self, keep: Mask) -> "Batch":
+        if keep.all():
+            return self
+        return Batch(self.lines[keep], [cells.filter(keep) for cells in self.cells])
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[Column]
+    batches: Callable[[Sequence[int]], Iterator[Batch]]
+    """Reads the columns with these numbers, once."""
+    sample_rate: float | None = None
+    period: int | None = None
+    name_problem: str | None = None
+    """Why the names cannot be trusted to stand above their own columns."""
+
+    def find(self, wanted: str) -> list[int]:
+        """The column with this name or number, or the channels of this array; empty if there is none."""
+        if channels := [i for i, column in enumerate(self.columns) if column.array == wanted]:
+            return channels
+        found = matches(wanted, [[column.name] for column in self.columns])
+        numbered = wanted.isdecimal() and int(wanted) < len(self.columns)
+        if numbered and not (found and self.name_problem is None):
+            return [int(wanted)]
+        found = found or matches(wanted, [column.aliases for column in self.columns])
+        if found and self.name_problem:
+            raise InputError(self.name_problem)
+        if len(found) > 1:
+            raise InputError(f"{wanted!r} names columns {', '.join(map(str, found))}; give one by its number")
+        return found
+
+    def listing(self) -> str:
+        return listing([f"{i} {column.name!r}" for i, column in enumerate(self.columns)])
+
+
+def matches(wanted: str, names: Sequence[Sequence[str]]) -> list[int]:
+    """Which entries of `names` hold the wanted one, by the strictest comparison that finds any."""
+    for spelling in (str.strip, _folded, _without_unit, _without_accents):
+        key = spelling(wanted)
+        if key and (found := [i for i, entry in enumerate(names) if key in map(spelling, entry)]):
+            return found
+    return []
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _without_unit(name: str) -> str:
+    return re.sub(r" ?(\[[^\[]*\]|\([^(]*\))$", "", _folded(name))
+
+
+def _without_accents(name: str) -> str:
+    """A few accented letters are too little to tell one code page from another."""
+    plain = _without_unit(name).encode("ascii", "replace").decode()
+    return plain if 2 * plain.count("?") < len(plain) else ""
+
+
+def listing(items: Sequence[str], most: int = 40) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
+def quoted(cell: object) -> str:
+    """A cell for a message: short, and with no control characters."""
+    text = "" if cell is None else str(cell)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def view(array: pa.Array) -> NDArray[np.generic]:
+    """Numbers with no nulls as numpy sees them. Arrow's own `to_numpy` imports pandas if it is installed."""
+    return np.from_dlpack(array)
+
+
+class Tally:
+    """Counts rows or cells of one kind, and remembers the first."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first = ""
+
+    def add(self, chosen: Mask, lines: Integers, cells: pa.Array) -> None:
+        if count := int(chosen.sum()):
+            row = int(chosen.argmax())
+            self.add_one(int(lines[row]), cells[row].as_py())
+            self.count += count - 1
+
+    def add_one(self, line: int, cell: object) -> None:
+        self.first = self.first or f"line {line}, {quoted(cell)}"
+        self.count += 1
+
+    def note(self, what: str) -> list[str]:
+        return [f"{what}: {self.count:,} (first: {self.first})."] if self.count else []

@@ -1,0 +1,106 @@
+from datetime import datetime, timedelta
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+import scipy.io
+from numpy.testing import assert_array_equal
+
+from firmon.monitor.errors import InputError
+from firmon.monitor.sources.files import Request, read
+from support.files import ROWS, U, Y, load
+
+TIMES = [datetime(2024, 3, 4, 23, 59, 50) + timedelta(seconds=k / 2) for k in range(ROWS)]
+HOLED = np.where(np.arange(ROWS) == 5, np.nan, Y)
+
+
+def test_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["About this export"])
+    sheet = book.create_sheet("Log")
+    y = [*Y[:5], "Bad Data", *Y[6:]]
+    for row in [
+        ["Rig 7"],
+        [],
+        ["Time", "U", "Y"],
+        [None, "%", "°C"],
+        *zip(TIMES, U, y, strict=True),
+        ["Sum", 1, 2],
+    ]:
+        sheet.append(row)
+    book.save(tmp_path / "log.XLSX")
+    result = load(tmp_path / "log.XLSX")
+    assert_array_equal(result.u, U)
+    assert_array_equal(result.y, HOLED)
+    assert result.rate == pytest.approx(2)
+    assert "line 10, 'Bad Data'" in result.notes
+    with pytest.raises(InputError, match="no sheet is called 'x'; there are 'Sheet', 'Log'"):
+        load(tmp_path / "log.XLSX", sheet="x")
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        pa.array(TIMES),
+        pa.array(TIMES, pa.timestamp("ms", "Europe/Berlin")),
+        pa.array([moment - TIMES[0] for moment in TIMES]),
+        pa.array(np.arange(ROWS) / 2),
+    ],
+)
+def test_parquet(tmp_path, time):
+    table = pa.table({"time": time, "u": U, "y": pa.array(Y, mask=np.isnan(HOLED)), "nested": [[1]] * ROWS})
+    pyarrow.parquet.write_table(table, tmp_path / "log.parquet")
+    result = load(tmp_path / "log.parquet")
+    assert_array_equal(result.u, U)
+    assert_array_equal(result.y, HOLED)
+    assert result.rate == 2
+
+
+def test_parquet_with_a_row_for_each_tag(tmp_path):
+    tags = pa.array(["u"] * ROWS + ["y"] * ROWS).dictionary_encode()
+    pyarrow.parquet.write_table(
+        pa.table({"ts": TIMES * 2, "tag": tags, "value": [*U, *Y]}), tmp_path / "log.parquet"
+    )
+    assert_array_equal(load(tmp_path / "log.parquet").y, Y)
+
+
+@pytest.mark.parametrize(
+    ("name", "save"), [("log.npz", lambda p, v: np.savez(p, **v)), ("log.mat", scipy.io.savemat)]
+)
+def test_arrays_need_no_flags(tmp_path, name, save):
+    save(tmp_path / name, {"u": U, "y": np.array([Y, -Y]), "period": 9, "sample_rate": 2.5, "about": "rig 7"})
+    recording = read(tmp_path / name, Request())
+    assert (recording.period, recording.sample_rate, recording.outputs) == (9, 2.5, ["y[0]", "y[1]"])
+    assert_array_equal(np.hstack(recording.head(ROWS)), np.column_stack([U, Y, -Y]))
+    assert_array_equal(load(tmp_path / name, y="y[1]").y, -Y)
+
+
+def test_matlab_structures(tmp_path):
+    scipy.io.savemat(tmp_path / "log.mat", {"run": {"time": np.arange(ROWS) / 2, "in": U, "out": Y}})
+    result = load(tmp_path / "log.mat", "run.in", "run.out")
+    assert_array_equal(result.y, Y)
+    assert result.rate == 2
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"u": U, "y": Y[1:]}, "'u' has 60, 'y' has 59"),
+        ({"u": U, "y": Y, "period": 2.5}, "whole number"),
+        ({"u": U, "y": Y, "sample_rate": 0}, "positive"),
+        ({"u": U, "y": np.array([{}], object)}, "cannot be read as numpy arrays"),
+    ],
+)
+def test_wrong_arrays_are_refused(tmp_path, variables, cause):
+    np.savez(tmp_path / "log.npz", **variables)
+    with pytest.raises(InputError, match=cause):
+        load(tmp_path / "log.npz")
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "npz", "mat", "bin"])
+def test_a_damaged_file_is_refused(tmp_path, suffix):
+    (tmp_path / f"log.{suffix}").write_bytes(b"PK\3\4" + np.random.default_rng(0).bytes(3000))
+    with pytest.raises(InputError, match=r"cannot be read as|is not text"):
+        load(tmp_path / f"log.{suffix}")
