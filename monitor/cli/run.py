@@ -1,0 +1,32 @@
+"""`firmon run`."""
+
+import logging
+import resource
+import signal
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import click
+
+from ..config import load
+from ..daemon import Daemon
+from ..shards import Shard
+
+
+@click.command("run")
+@click.argument("config", type=click.Path(path_type=Path))
+@click.option(
+    "--shard", type=Shard.parse, default="0/1", metavar="I/N", help="Watch share I of N of the streams."
+)
+def command(config: Path, shard: Shard) -> None:
+    """Run the daemon on the configuration file CONFIG. SIGHUP reloads it; Ctrl-C or SIGTERM stops."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("firmon").setLevel(logging.INFO)
+    with suppress(ValueError):  # each peer takes a descriptor, and the usual soft limit is 1,024
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    daemon = Daemon(partial(load, config, shard), shard)
+    signal.signal(signal.SIGHUP, lambda *_: daemon.reload())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: daemon.stop())
+    daemon.run()

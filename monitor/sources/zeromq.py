@@ -1,0 +1,196 @@
+"""Samples from ZeroMQ publishers: one SUB socket an address, each rebuilt when it stops working."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+import zmq
+from zmq.utils.monitor import parse_monitor_message
+
+from ..config import InputConfig
+from ..logs import Throttle
+from ..pace import Pace
+from ..sockets import Reactor, Side
+from ..wire import Frame, MalformedError
+
+TURN_MESSAGES = 1000
+TURN_BYTES = 2**21
+"""What one socket may deliver before the others get a turn."""
+FRAME_MARGIN = 4
+"""A frame this many times over the limit is not even read: ZeroMQ drops the connection."""
+QUEUE_BYTES = 2**29
+"""Messages so large that a full queue would pass this are dropped under overload, not left queued."""
+RETRY_WITHIN = 0.5
+"""Seconds in which ZeroMQ shows that it is reconnecting, if it is."""
+LONGEST_SILENCE = 600.0
+
+_NOBLOCK = int(zmq.NOBLOCK)
+
+
+class Receiver(Protocol):
+    @property
+    def routes(self) -> Mapping[bytes, Callable[[Frame, float], None]]:
+        """Who takes a topic's messages, and raises MalformedError for a bad one."""
+
+    @property
+    def full(self) -> bool: ...
+
+    def reject(self, topic: bytes, cause: str) -> None: ...
+
+    def received(self, size: int) -> None: ...
+
+
+class Source:
+    """The input side. Nothing is read before `receiver` is set."""
+
+    receiver: Receiver
+
+    def __init__(self, config: InputConfig, now: float, reactor: Reactor, counters: Counter[str]) -> None:
+        self.config, self.reactor, self.counters = config, reactor, counters
+        self.side = Side("input", config.curve, reactor, counters)
+        self.warn = Throttle()
+        self.now = now
+        """The time to give to arrivals."""
+        self.delivered = self.behind = self.deaf = False
+        """Since these were cleared: messages came; more are queued; some had to be left queued."""
+        self._links: list[_Link] = []
+        try:
+            for address in config.bind:
+                self._links.append(_Link(self, address, listens=True))
+            for address in config.publishers:
+                self._links.append(_Link(self, address, listens=False))
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def addresses(self) -> list[str]:
+        """Those bound, then those connected to."""
+        return [link.address for link in self._links]
+
+    def tend(self) -> None:
+        for link in self._links:
+            link.tend()
+
+    def close(self) -> None:
+        for link in self._links:
+            link.close()
+        self.side.close()
+
+
+class _Link:
+    def __init__(self, source: Source, address: str, listens: bool) -> None:
+        self._source, self.address, self._listens = source, address, listens
+        self._limit = source.config.max_message_megabytes * 2**20
+        self._large = min(QUEUE_BYTES // source.config.queue, self._limit)
+        self._saw_large = False
+        self._pace = Pace(source.now)
+        self._backoff = 1
+        self._open()
+
+    def _open(self) -> None:
+        source = self._source
+        self._socket = socket = source.side.socket(zmq.SUB, self.address, self._listens)
+        socket.rcvhwm, socket.maxmsgsize = source.config.queue, FRAME_MARGIN * self._limit
+        socket.backlog = 1024
+        socket.subscribe(
+            b""
+        )  # prefixes cannot express names or globs, and a misspelt name should be reported
+        self._connected_at: float | None = None
+        self._lost_at: float | None = None
+        if self._listens:
+            self.address = source.side.bind(socket, self.address)
+        self._monitor = socket.get_monitor_socket(
+            zmq.EVENT_CONNECTED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
+        )
+        if not self._listens:
+            socket.connect(self.address)
+        source.reactor.add(socket, self._drain)
+        source.reactor.add(self._monitor, self._note)
+
+    def close(self) -> None:
+        self._socket.disable_monitor()
+        for socket in (self._monitor, self._socket):
+            self._source.reactor.remove(socket)
+            socket.close(linger=0)
+
+    def tend(self) -> None:
+        """Rebuild a connection that ZeroMQ has given up, or that has been silent for very long."""
+        source = self._source
+        if self._lost_at is not None and source.now > self._lost_at + RETRY_WITHIN:
+            cause = "a frame far over input.max_message_megabytes, or a peer with other CURVE settings"
+            counter = "connections_broken"
+        elif self._connected_at is not None and self._silent_for_long(self._connected_at):
+            cause, counter = "it has been silent for long", "connections_silent"
+            self._backoff = min(2 * self._backoff, 64)
+        else:
+            return
+        if not self._socket.poll(0):
+            source.counters[counter] += 1
+            source.warn(f"connecting to {self.address} again: {cause}")
+            self.close()
+            self._open()
+
+    def _silent_for_long(self, connected_at: float) -> bool:
+        limit = min(3 * self._backoff * self._pace.patience, max(LONGEST_SILENCE, self._pace.patience))
+        return self._source.now - max(self._pace.heard, connected_at) > limit
+
+    def _note(self) -> None:
+        event = parse_monitor_message(self._monitor.recv_multipart())["event"]
+        if event == zmq.EVENT_DISCONNECTED:
+            self._source.counters["disconnects"] += 1
+        if not self._listens:  # else it is the publisher that connects again
+            self._connected_at = self._source.now if event == zmq.EVENT_CONNECTED else None
+            self._lost_at = self._source.now if event == zmq.EVENT_DISCONNECTED else None
+
+    def _drain(self) -> None:
+        source, receiver = self._source, self._source.receiver
+        full = receiver.full
+        if full and not self._saw_large:
+            source.deaf = True
+            return
+        # Frames, not bytes: `more` is the one exact sign of a message's end, and far cheaper than RCVMORE.
+        recv, routes, now, large = self._socket.recv, receiver.routes, source.now, self._large
+        self._saw_large, total, count = False, 0, 0
+        while count < TURN_MESSAGES and total < TURN_BYTES:
+            try:
+                first: Frame = recv(_NOBLOCK, False)
+            except zmq.Again:
+                break
+            count += 1
+            try:
+                if not first.more:
+                    raise MalformedError(
+                        "it has one frame; send the name and the samples as one message of two"
+                    )
+                body: Frame = recv(0, False)
+                if body.more:
+                    self._refuse_more_frames()
+                size = len(body)
+                total += size
+                if size > large and not self._takes_large(size, full):
+                    continue
+                routes[first.bytes](body, now)
+            except MalformedError as error:
+                receiver.reject(first.bytes, str(error))
+        else:
+            source.behind = True
+        if count:
+            source.delivered, self._backoff = True, 1
+            source.counters["messages"] += count
+            receiver.received(total)
+            self._pace.arrive(now)
+
+    def _refuse_more_frames(self) -> None:
+        while self._socket.recv(copy=False).more:
+            pass
+        raise MalformedError("it has more than two frames")
+
+    def _takes_large(self, size: int, full: bool) -> bool:
+        self._saw_large = True
+        if size > self._limit:
+            raise MalformedError(f"it is larger than input.max_message_megabytes ({self._limit >> 20})")
+        if full:
+            self._source.counters["shed"] += 1
+            self._source.warn(f"overloaded: dropping large messages from {self.address}")
+        return not full
