@@ -1,8 +1,10 @@
 """The routes of the JSON API, the probes and the metrics.
 
-Plain methods run on worker threads, because the service may make them wait.
+Plain methods run on worker threads, because they wait for the daemon's loop. The others must still answer
+when a stalled loop has tied up every worker.
 """
 
+import asyncio
 import time
 from dataclasses import asdict
 from datetime import datetime
@@ -29,6 +31,7 @@ from .live import EventFilter
 from .plots import model_plots, trend_point
 
 MAX_EVENTS = 1000
+MAX_SHELF_SECONDS = 366 * 86400
 TREND_COEFFICIENTS = 100_000
 """A trend reads whole events, so it is shorter for large models."""
 
@@ -86,7 +89,7 @@ class _Ack(_Rebaseline):
 
 
 class _Shelve(_Ack):
-    seconds: float = Field(ge=0)
+    seconds: float = Field(ge=0, le=MAX_SHELF_SECONDS)
 
 
 _ACTIONS: dict[str, type[Parameters]] = {"ack": _Ack, "shelve": _Shelve, "rebaseline": _Rebaseline}
@@ -127,14 +130,17 @@ class Api:
         ready = vitals.ready and vitals.alive
         return answer({"status": "ready" if ready else "not ready"}, 200 if ready else 503)
 
-    def metrics(self, request: Request) -> Response:
-        text = self._metrics.get(lambda: metrics.render(self._service.vitals(), self._service.streams()))
+    async def metrics(self, request: Request) -> Response:
+        def render() -> bytes:
+            return metrics.render(self._service.vitals(), self._service.streams())
+
+        text = await asyncio.to_thread(self._metrics.get, render)
         return Response(text, media_type=metrics.CONTENT_TYPE)
 
-    def daemon(self, request: Request) -> Response:
+    async def daemon(self, request: Request) -> Response:
         return answer(self._daemon(request))
 
-    def streams(self, request: Request) -> Response:
+    async def streams(self, request: Request) -> Response:
         wanted, fleet = _Streams.of(request), self._current_fleet()
         found = fleet.find(wanted.search)
         views = found[wanted.health] if wanted.health else list(chain(*found.values()))
@@ -147,7 +153,7 @@ class Api:
             }
         )
 
-    def stream(self, request: Request) -> Response:
+    async def stream(self, request: Request) -> Response:
         view, daemon = find_stream(self._service, _Stream.of(request).stream), self._daemon(request)
         return answer(
             {
@@ -162,7 +168,7 @@ class Api:
             }
         )
 
-    def alarms(self, request: Request) -> Response:
+    async def alarms(self, request: Request) -> Response:
         wanted = _Alarms.of(request)
         source = self._current_fleet() if wanted.stream is None else find_stream(self._service, wanted.stream)
         alarms = source.alarms
@@ -170,7 +176,9 @@ class Api:
 
     def history(self, request: Request) -> Response:
         wanted = _History.of(request)
-        filters = {key: value.timestamp() if isinstance(value, datetime) else value for key, value in wanted}
+        filters: dict[str, Any] = {
+            key: value.timestamp() if isinstance(value, datetime) else value for key, value in wanted
+        }
         return answer({"events": self._service.history(**filters)})
 
     def trend(self, request: Request) -> Response:

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
+from ..errors import RunError
 from ..service import Event, Service, SinkStats
 from .exchange import Parameters, encode
 
@@ -81,17 +82,19 @@ class LiveEvents:
         self._listeners |= {listener}  # before the past is read, so that nothing falls between the two
         try:
             yield b"retry: 1000\n\n"
-            caught_up = 0
+            caught_up, present = 0, self._service.vitals().seq
             if wanted.after_seq is None:
                 yield await run_in_threadpool(self._present, wanted)
             else:
                 while events := await run_in_threadpool(self._stored, wanted, caught_up or wanted.after_seq):
                     caught_up = events[-1]["seq"]
                     yield _frames(events)
-                    if len(events) < BATCH:
+                    if caught_up >= present:
                         break
             async for frames in self._follow(listener, caught_up):
                 yield frames
+        except RunError as error:  # the history cannot be read now; the client resumes later
+            yield b": %b\n\n" % encode(str(error))
         finally:
             self._listeners -= {listener}
 

@@ -37,7 +37,9 @@ class RemoteDaemon:
     def configured(cls, path: Path | None, shard: Shard) -> Self:
         """The daemon on this machine that runs a configuration. Only its owner can read its folder."""
         config = load(path, shard) if path else None
-        http, folder = (config.http, config.storage.dir) if config else (HttpConfig(), Path("state"))
+        http, folder = (
+            (config.http, config.storage.dir) if config else (HttpConfig.model_validate({}), Path("state"))
+        )
         folder = shard.folder(folder)
         try:
             url = json.loads((folder / "addresses.json").read_bytes())["http"]

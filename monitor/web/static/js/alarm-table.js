@@ -22,6 +22,7 @@ const tone = (alarm) => (!alarm.active ? "good" : alarm.name === "stale" ? "stal
 
 const COLUMNS = {
   time: ["Time", "fixed.muted", (alarm) => clock(alarm.time)],
+  changed: ["Last change", "fixed.muted", (alarm) => clock(alarm.time)],
   period: ["Period", "number", (alarm) => count(alarm.period)],
   stream: ["Stream", "stream", (alarm) => streamLink(alarm.stream)],
   alarm: ["Alarm", "fixed", (alarm) => badge(tone(alarm), alarmTitle(alarm))],

@@ -3,6 +3,7 @@
 import { alarmButtons } from "./actions.js";
 import { alarmHistory, standingAlarms } from "./alarm-table.js";
 import { get } from "./api.js";
+import { explain } from "./dialog.js";
 import { h, show } from "./dom.js";
 import { PAGE_SIZE, pager } from "./widgets.js";
 
@@ -18,21 +19,20 @@ export function alarmsView(initial, setParameters) {
     async load(parameters) {
       offset = Number(parameters.get("offset"));
       const known = history;
-      const [standing, { events }] = await Promise.all([
-        get("alarms", { offset, limit: PAGE_SIZE }),
-        get("history", { kind: "alarm", after_seq: known.at(-1)?.seq, newest: true, limit: PAGE_SIZE }),
-      ]);
-      history = [...known, ...events].slice(-PAGE_SIZE);
-      return standing;
+      const newer = { kind: "alarm", after_seq: known.at(-1)?.seq, newest: true, limit: PAGE_SIZE };
+      const past = await get("history", newer, 2).catch((error) => ({ events: [], error }));
+      history = [...known, ...past.events].slice(-PAGE_SIZE);
+      return { ...(await get("alarms", { offset, limit: PAGE_SIZE })), problem: past.error && explain(past.error) };
     },
 
-    draw({ alarms, total }) {
-      const columns = ["alarm", "stream", "message", "time", "state"];
+    draw({ alarms, total, problem }) {
+      const columns = ["alarm", "stream", "message", "changed", "state"];
       show(
         element,
         h("h2", "Standing alarms"),
         standingAlarms(alarms, columns, alarmButtons, !total && "No alarm is active, unacknowledged or shelved."),
         h("div", pager(offset, total, (to) => setParameters({ offset: to }))),
+        h("p.notice", problem && `The history is not up to date. ${problem}`),
         alarmHistory(history, ["time", "record", "stream", "message", "state"]),
       );
     },

@@ -68,8 +68,8 @@ async function poll() {
   lastAnswer = daemon.last_tick;
   if (!daemon.alive) return lost("The daemon has stopped making progress.");
   const storage = daemon.storage_error && [
-    h("strong", "Storage is failing. "),
-    `${sentence(daemon.storage_error)} Monitoring goes on, but a restart would lose what is not stored.`,
+    h("strong", sentence(daemon.storage_error)),
+    " Monitoring goes on, but a restart would lose what is not stored.",
   ];
   frame(["Live", h("time", ` · ${clock(daemon.time)}`)], storage);
 }

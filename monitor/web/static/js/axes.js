@@ -39,7 +39,7 @@ export function xRange({ x, marks }) {
 }
 
 /** All that is drawn between the ends of the x scale, and the limits. */
-export function yRange({ x, y, series, limits }, { min, max }) {
+export function yRange({ x, y, series, limits }, [min, max]) {
   const curves = series.flatMap(({ values, interval }) => (interval ? [values, interval.low, interval.high] : [values]));
   const inView = (_, index) => !(x.values[index] < min || x.values[index] > max);
   return padded([...curves.flatMap((curve) => curve.filter(inView)), ...limits.map((limit) => limit.value)], y, 0.08);
@@ -62,7 +62,7 @@ function tickTexts(plot, ticks) {
   return ticks.map((tick) => number(Math.abs(tick) < 1e-6 * step ? 0 : tick, digits(tick)));
 }
 
-export function axis({ label, log, time, whole }, colours, upright) {
+export function axis({ label, log, time, whole, ticks }, colours, upright) {
   const widest = (plot, texts) => 14 + 6.8 * Math.max(3, ...(texts ?? []).map((text) => text?.length ?? 0));
   return {
     label: time ? undefined : label,
@@ -77,6 +77,6 @@ export function axis({ label, log, time, whole }, colours, upright) {
     space: upright ? 28 : time ? 78 : 54,
     values: time ? TIME_TICKS : tickTexts,
     ...(whole && { incrs: WHOLE_STEPS }),
-    ...(log && { splits: logTicks, filter: (plot, ticks) => ticks }),
+    ...(log && { splits: ticks ?? logTicks, filter: (plot, all) => all }),
   };
 }

@@ -1,7 +1,7 @@
 // One captioned plot, drawn by uPlot from a plain description:
 //
 //   { title, note, alarm, x: axis & {values}, y: axis, series, limits, marks }, or { title, note, empty }
-//   axis:   { label, log, time, whole, zero, span, max }   span is the least extent that is shown
+//   axis:   { label, log, time, whole, zero, span, max, margin, ticks }   span is the least extent shown
 //   series: { label, values, style, interval: {label, low, high, filled} }
 //   limits: [{ label, value }] across the plot;  marks: [{ label, value }] up it
 
@@ -22,14 +22,16 @@ const STYLES = {
   rings: { ink: "muted", size: 10, hollow: true },
 };
 
-function seriesOptions({ style }, { alarm, x }, colours) {
+const isCrowded = ({ values }) => values.filter((value) => value != null).length > 48;
+
+function seriesOptions({ style, values }, { alarm }, colours) {
   const { ink, width, dash, size, hollow } = STYLES[style];
   const stroke = colours[alarm && style === "line" ? "alarm" : ink];
   if (!size) {
     const alone = (plot, index) => plot.data[index].filter((value) => value != null).length === 1;
     return { stroke, width, dash: dash?.map((d) => d * devicePixelRatio), points: { show: alone, fill: stroke } };
   }
-  const points = { show: true, size: x.values.length > 64 ? size / 2 : size, width: 1.2 };
+  const points = { show: true, size: isCrowded({ values }) ? size / 2 : size, width: 1.2 };
   return { stroke, paths: () => null, points: { ...points, fill: hollow ? "transparent" : stroke } };
 }
 
@@ -41,13 +43,13 @@ export class Chart {
   #plot;
   #spec;
   #shape;
-  #zoomed = false;
+  #zoom;
 
   element = h("figure.card", this.#caption, this.#canvas, this.#legend);
 
   constructor() {
     this.#resizes.observe(this.#canvas);
-    this.#canvas.ondblclick = () => (this.#zoomed = false);
+    this.#canvas.ondblclick = () => this.#zoomTo(undefined);
   }
 
   draw(spec) {
@@ -65,15 +67,14 @@ export class Chart {
     const { x, y, series } = this.#spec;
     const data = [x.values, ...series.map((each) => each.values)];
     const colours = palette();
-    const shape = JSON.stringify([x.label, y.label, x.values.length > 64, series.map((s) => s.style), alarm, colours]);
+    const shape = JSON.stringify([x.label, x.ticks, y.label, series.map((s) => [s.style, isCrowded(s)]), alarm, colours]);
     if (shape !== this.#shape) {
       this.#discard();
       this.#canvas.replaceChildren();
       this.#plot = new uPlot(this.#options(colours), data, this.#canvas);
       this.#shape = shape;
     } else {
-      this.#plot.setData(data, !this.#zoomed);
-      if (this.#zoomed) this.#plot.redraw();
+      this.#plot.setData(data);
     }
     this.#describe(this.#plot.cursor.idx);
   }
@@ -85,8 +86,7 @@ export class Chart {
 
   #discard() {
     this.#plot?.destroy();
-    this.#plot = this.#shape = undefined;
-    this.#zoomed = false;
+    this.#plot = this.#shape = this.#zoom = undefined;
   }
 
   #size() {
@@ -95,7 +95,7 @@ export class Chart {
 
   #options(colours) {
     const { x, y, series } = this.#spec;
-    const across = (plot, min, max) => (this.#zoomed && min < max ? [min, max] : xRange(this.#spec));
+    const across = () => this.#zoom ?? xRange(this.#spec);
     return {
       ...this.#size(),
       padding: [10, 18, 0, 0],
@@ -103,7 +103,7 @@ export class Chart {
       cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 6 } },
       scales: {
         x: { time: Boolean(x.time), distr: x.log ? 3 : 1, range: across },
-        y: { distr: y.log ? 3 : 1, range: (plot) => yRange(this.#spec, plot.scales.x) },
+        y: { distr: y.log ? 3 : 1, range: () => yRange(this.#spec, across()) },
       },
       axes: [axis(x, colours, false), axis(y, colours, true)],
       series: [{}, ...series.map((each) => seriesOptions(each, this.#spec, colours))],
@@ -111,17 +111,22 @@ export class Chart {
         drawAxes: [(plot) => drawIntervals(plot, this.#spec, colours)],
         draw: [(plot) => drawRules(plot, this.#spec, colours)],
         setCursor: [(plot) => this.#describe(plot.cursor.idx)],
-        setSelect: [(plot) => this.#zoom(plot)],
+        setSelect: [(plot) => this.#select(plot)],
       },
     };
   }
 
-  #zoom(plot) {
+  #select(plot) {
     const { left, width } = plot.select;
     if (!width) return;
-    this.#zoomed = true;
-    plot.setScale("x", { min: plot.posToVal(left, "x"), max: plot.posToVal(left + width, "x") });
+    this.#zoomTo([plot.posToVal(left, "x"), plot.posToVal(left + width, "x")]);
     plot.setSelect({ width: 0, height: 0 }, false);
+  }
+
+  /** A drag zooms in, and outlives updates. A double click shows all again. */
+  #zoomTo(range) {
+    this.#zoom = range;
+    this.#plot?.setData(this.#plot.data);
   }
 
   /** The legend: names at rest, and the values under the pointer. */

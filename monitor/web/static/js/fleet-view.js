@@ -3,7 +3,7 @@
 import { alarmState, alarmTitle, isActive, needsAttention } from "./alarm-table.js";
 import { get } from "./api.js";
 import { h, show } from "./dom.js";
-import { count, duration, fit, NONE, percent, sentence } from "./format.js";
+import { count, duration, fit, headline, NONE, percent } from "./format.js";
 import { badge, meter, PAGE_SIZE, pager, streamLink, table } from "./widgets.js";
 
 const gauge = (value, limit, alarmed) => [
@@ -21,7 +21,7 @@ function tag(alarm) {
 const columns = (now) => [
   ["Health", "fixed", (row) => badge(row.health)],
   ["Stream", "stream", (row) => streamLink(row.stream)],
-  ["Verdict", "text", (row) => [row.alarms.map(tag), h(row.health === "good" ? "span.muted" : "span", sentence(row.reason))]],
+  ["Verdict", "text", (row) => [row.alarms.map(tag), h(row.health === "good" ? "span.muted" : "span", headline(row.reason)[0])]],
   ["Drift / limit", "gauge", (row) => gauge(row.drift, row.drift_limit, isActive(row.alarms, "drift"))],
   ["Precision / wanted", "gauge", (row) => gauge(row.precision, row.wanted_precision, isActive(row.alarms, "precision"))],
   ["Fit", "number", (row) => fit(row.fit)],

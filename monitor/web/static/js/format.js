@@ -36,6 +36,12 @@ export const words = (key) => key[0].toUpperCase() + key.slice(1).replaceAll("_"
 
 export const sentence = (text) => (text ? text[0].toUpperCase() + text.slice(1).replace(/[^.]$/, "$&.") : "");
 
+/** The first sentence, which says what is the case, and the others, which advise. */
+export function headline(text) {
+  const [first, ...rest] = sentence(text).split(/(?<=\.) (?=[A-Z])/);
+  return [first, rest.join(" ")];
+}
+
 export function model({ basis, order, pole, delay, period, inputs, outputs, sample_rate: rate }) {
   const poles = Array.isArray(pole) ? `poles ${number(pole[0])} ± ${number(pole[1])}j` : `pole ${number(pole)}`;
   return [

@@ -32,7 +32,7 @@ export function gain(data) {
   const [now, before] = [gain, baseline].map((values) => values && finite(map(values, decibels)));
   return {
     title: "Bode gain",
-    note: "Certified at the probed frequencies. Between them the model interpolates.",
+    note: "Certified at the probed frequencies, and only there.",
     x: frequencyAxis(data),
     y: { label: "Gain (dB)", span: 3 },
     series: bode(data, now, before, (r, i) => decibels(gain[i] - r), (r, i) => decibels(gain[i] + r)),
@@ -56,7 +56,7 @@ export function change(data) {
   const share = (of, scale) => finite(map(radius, (_, index) => (100 * of[index]) / scale[index]));
   return {
     title: "Change by frequency",
-    note: "A change well above the uncertainty is real. A level one is a change of gain.",
+    note: "A change well above the uncertainty is real.",
     x: frequencyAxis(data),
     y: { label: "Share of the gain (%)", log: true },
     series: [
@@ -108,7 +108,7 @@ export function coefficients({ settings: { order }, quality, plots, input, refer
 
 export const period = ({ settings, plots: { period } }) => ({
   title: "Measured and modelled period",
-  note: "The output, averaged over the window, and what the model makes of the input.",
+  note: "The mean output over the window, and the model's.",
   x: timeAxis(settings, period.sample),
   y: { label: "Output (units of y)" },
   series: [
@@ -119,7 +119,7 @@ export const period = ({ settings, plots: { period } }) => ({
 
 export const residual = ({ settings, plots: { period } }) => ({
   title: "Residual",
-  note: "A pattern here is what the model leaves out: too few terms, or a nonlinearity.",
+  note: "A pattern points to too few terms or a nonlinearity.",
   x: timeAxis(settings, period.sample),
   y: { label: "Residual (units of y)", zero: true },
   series: [{ label: "Measured − modelled", values: map(period.measured, (y, i) => y - period.modelled[i]), style: "line" }],

@@ -14,6 +14,6 @@ function draw() {
   sheet.draw({ settings, quality, wanted, plots: plots?.[sheet.input], trend, history, alarms: [...latest.values()] });
 }
 
-if (status) show(document.getElementById("verdict"), verdict(title, status.health, status.reason, settings && model(settings)));
+if (status) show(document.getElementById("verdict"), verdict({ ...status, title, remark: settings && model(settings) }));
 document.getElementById("sheet").append(sheet.element, ...alarmHistory(history, ["period", "record", "change", "message"]));
 if (settings) draw();

@@ -3,7 +3,7 @@
 import { isActive } from "./alarm-table.js";
 import { Chart } from "./chart.js";
 import { h, show } from "./dom.js";
-import { sentence, words } from "./format.js";
+import { headline, words } from "./format.js";
 import * as model from "./model-plots.js";
 import { checks, tiles } from "./tiles.js";
 import * as trend from "./trend-plots.js";
@@ -15,13 +15,17 @@ const SECTIONS = [
   ["How precise is the model?", "four", [trend.precisionByPeriods, trend.precision, model.flips, trend.risk]],
 ];
 
-export const verdict = (title, health, reason, remark, buttons) =>
-  h(
+/** The advice in `reason` is left out where one of the `alarms` shown beside it gives it. */
+export function verdict({ title, health, reason, remark, buttons, alarms = [] }) {
+  const [finding, advice] = headline(reason);
+  return h(
     `section.card.verdict.${health}`,
     h("div.row", h("h1.name", title), badge(health), buttons),
-    h("p.sentence", sentence(reason)),
+    h("p.sentence", finding),
+    advice && !alarms.some((alarm) => alarm.message.includes(advice)) && h("p", advice),
     h("p.muted.small", remark),
   );
+}
 
 export class Sheet {
   output = 0;

@@ -17,6 +17,16 @@ const counterFacts = (counters) => facts(Object.entries(counters).map(([key, val
 const settingFacts = (settings) =>
   facts(Object.entries(settings).map(([key, value]) => [key, key === "reference" && value ? "given" : String(value ?? NONE)]));
 
+const remarks = ({ shelves, rejection }) => [
+  shelves
+    .filter((shelf) => shelf.until)
+    .map(({ name, output, until }) => {
+      const which = `${name ? words(name) : "All"} alarms${output ? ` of output ${output}` : ""}`;
+      return [h("br"), `${which} are shelved until ${clock(until)}.`];
+    }),
+  rejection && [h("br"), `The last message to be rejected: ${rejection}`],
+];
+
 const folded = (title, content) => h("details.card", h("summary", h("strong", title)), content);
 
 export function streamView(parameters) {
@@ -64,8 +74,9 @@ export function streamView(parameters) {
     const current = quality();
     const buttons = h("div.row.push", current && exportButton(stream, sheet.output), rebaselineButton(stream));
     const updated = current && ` · certified ${duration(daemon.time - current.time)} ago`;
-    show(head, verdict(name(stream), health, reason, [model(settings), updated], buttons));
-    show(standing, standingAlarms(alarms, ["alarm", "message", "time", "state"], alarmButtons));
+    const remark = [model(settings), updated, remarks(state.status)];
+    show(head, verdict({ title: name(stream), health, reason, remark, buttons, alarms }));
+    show(standing, standingAlarms(alarms, ["alarm", "message", "changed", "state"], alarmButtons));
     const outdated = current && (["stale", "uncertified"].includes(health) || current.expires < daemon.time);
     const chosen = details.plots?.output === sheet.output && details.plots.input === sheet.input;
     sheet.draw({

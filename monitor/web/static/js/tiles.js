@@ -21,7 +21,7 @@ export function tiles({ settings, quality, wanted, active, reference }) {
     tile(
       "Precision",
       region.relative == null ? NONE : `±${percent(region.relative)}`,
-      `at ${percent(region.confidence)} confidence; wanted ${percent(wanted)}`,
+      `${percent(region.confidence)} sure; wanted ${percent(wanted)}`,
       { alarm: active("precision"), bar: [region.relative, wanted] },
     ),
     tile("Fit", fit(quality.fit), `misfit ${number(quality.misfit_rms, 2)} RMS, in units of y`, { alarm: active("misfit") }),

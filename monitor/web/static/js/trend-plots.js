@@ -6,6 +6,8 @@ const column = (points, key, scale = 1) => points.map((point) => (point[key] == 
 
 /** The x axis, with a mark wherever one of the alarms `names` was raised. */
 function overTime({ points, history, active, byPeriod }, ...names) {
+  // A recording that is replayed at full speed gives many updates the same time.
+  byPeriod ||= new Set(points.map((point) => point.time)).size <= points.length / 2;
   const key = byPeriod ? "period" : "time";
   const raised = history.filter(
     (event, index) =>
@@ -16,7 +18,7 @@ function overTime({ points, history, active, byPeriod }, ...names) {
   const values = points.map((point) => (latest = Math.max(latest, point[key])));
   return {
     alarm: names.some(active),
-    x: byPeriod ? { label: "Period", whole: true, span: 4, values } : { label: "Time", time: true, span: 10, values },
+    x: byPeriod ? { label: "Period", whole: true, span: 4, values } : { label: "Time", time: true, span: 5, values },
     marks: raised.map((event) => ({ label: `${words(event.name)} alarm`, value: event[key] })),
   };
 }
@@ -30,7 +32,7 @@ export function drift(data) {
     note: `How far the model's output is from the ${reference.toLowerCase()}'s.`,
     empty: points.some((point) => point.drift != null) ? undefined : "The baseline is still being learned.",
     ...overTime(data, "drift"),
-    y: { label: "Drift (% of the output)", zero: true },
+    y: { label: "Drift (% of y)", zero: true },
     series: [
       { label: "Drift", values: column(points, "drift", 100), style: "line" },
       {
@@ -52,7 +54,7 @@ export const fit = (data) => ({
 
 export const noise = (data) => ({
   title: "Noise and misfit",
-  note: "Noise differs from period to period and averages out. Misfit repeats and stays.",
+  note: "Noise averages out over the periods. Misfit stays.",
   ...overTime(data, "noise"),
   y: { label: "RMS (units of y)", zero: true },
   series: [
@@ -65,7 +67,7 @@ export const precision = (data) => ({
   title: "Precision over time",
   note: "The certified bound on the model's error. It rises when the window starts again.",
   ...overTime(data, "precision"),
-  y: { label: "Error bound (% of the output)", log: true },
+  y: { label: "Error bound (% of y)", log: true },
   series: [{ label: "Certified", values: column(data.points, "precision", 100), style: "line" }],
   limits: wantedLimit(data),
 });
@@ -82,8 +84,8 @@ export function precisionByPeriods(data) {
   return {
     title: "Precision against N",
     note: `Four times the periods halve the error.${needed ? ` The wanted precision needs about N = ${count(needed)}.` : ""}`,
-    x: { label: "Periods in the window, N", log: true, margin: 0.04, values: sizes },
-    y: { label: "Error bound (% of the output)", log: true },
+    x: { label: "Periods in the window, N", log: true, margin: 0.04, values: sizes, ticks: sizes.filter((_, i) => sizes.length < 10 || i % 2) },
+    y: { label: "Error bound (% of y)", log: true },
     series: [
       { label: "Expected, as 1/√N", values: expected, style: "dashed" },
       { label: "Certified", values: column(reached, "precision", 100), style: "dots" },

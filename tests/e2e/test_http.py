@@ -1,0 +1,166 @@
+"""The HTTP side of the real daemon: the operator's commands, TLS, the history, Prometheus and Grafana."""
+
+import json
+import re
+import subprocess
+import time
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+
+import httpx
+import pytest
+from click.testing import CliRunner
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from firmon.core.plants import Fault, Plant
+from firmon.monitor.cli import main
+from firmon.monitor.shards import Shard
+from support.daemon import firmon
+from support.programs import program, wait_for
+from support.prometheus import RULES, prometheus
+from support.web import HOSTILE, events_of, private_file
+
+STREAMS = {"*": {**Plant().model, "stale_after": 600.0}}
+
+
+def drifted(daemon, name):
+    """Feed a plant whose gain steps, and wait until all of it is certified."""
+    daemon.feed().send(name, *Plant(faults=[Fault("gain", at=200)]).run(64 * 400), k=0)
+    wait_for(lambda: state(daemon, name).get("status", {}).get("counters", {}).get("periods") == 400)
+    return daemon
+
+
+def state(daemon, name):
+    return daemon.get("/api/v1/stream", stream=name).json()
+
+
+def command(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def certificate(folder):
+    """Self-signed for the name localhost, so not for the address 127.0.0.1."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=localhost")
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+    pem = serialization.Encoding.PEM
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return {
+        "tls_cert": private_file(
+            folder / "cert.pem", builder.sign(key, hashes.SHA256()).public_bytes(pem).decode()
+        ),
+        "tls_key": private_file(folder / "key.pem", secret.decode()),
+    }
+
+
+def test_ack_shelve_and_rebaseline_act_on_a_running_daemon(daemons, tmp_path):
+    daemon = drifted(daemons(STREAMS).start(), "a/b")
+    config = ("--config", daemon.config)
+
+    assert firmon("ack", "a/b", cwd=tmp_path).stdout == "a/b: drift is acknowledged\n"
+    assert state(daemon, "a/b")["alarms"][0]["acknowledged"]
+    assert "no alarm to acknowledge" in command("ack", "a/b", *config).stdout
+
+    assert "shelved until" in command("shelve", "a/b", "--for", "1.5h", "--alarm", "drift", *config).stdout
+    shelved = state(daemon, "a/b")
+    assert shelved["alarms"][0]["shelved_until"] == pytest.approx(time.time() + 5400, abs=120)
+    assert shelved["health"] == "degraded"
+    assert "no longer shelved" in command("shelve", "a/b", "--for", "0", *config).stdout
+
+    wrong = ("--url", daemon.addresses["http"], "--token-file", private_file(tmp_path / "t", "x" * 20))
+    for arguments, cause in [
+        (("ack", "nobody", *config), "no stream named 'nobody'"),
+        (("ack", "a/b", "--output", 3, *config), "no output 3"),
+        (("shelve", "a/b", "--for", "10", *config), "a number and a unit"),
+        (("rebaseline", "a/b", *wrong), "valid token"),
+    ]:
+        result = command(*arguments)
+        assert (result.exit_code, cause in result.stderr) == (2, True), result.output
+    assert state(daemon, "a/b")["health"] == "degraded"
+
+    assert command("rebaseline", "a/b", *config).exit_code == 0
+    assert [state(daemon, "a/b")[key] for key in ("health", "alarms")] == ["learning", []]
+
+    assert daemon.stop() == 0
+    assert (daemon.state / "token").read_text().strip() not in daemon.log
+    result = command("ack", "a/b", *config)
+    assert (result.exit_code, result.stderr.count("\n")) == (1, 1)
+
+
+def test_the_commands_reach_a_shard_over_tls(daemons, tmp_path):
+    tls = certificate(tmp_path)
+    shard = f"{Shard.of('a', 3).index}/3"
+    daemon = drifted(daemons(STREAMS, shard=shard, http={"bind": "127.0.0.1:0", **tls}).start(), "a")
+    assert "--shards" in command("ack", "a", "--config", daemon.config).stderr
+    assert "is acknowledged" in command("ack", "a", "--config", daemon.config, "--shards", 3).stdout
+
+    url = daemon.addresses["http"].replace("127.0.0.1", "localhost")
+    remote = ("ack", "a", "--url", url, "--token-file", daemon.state / "token")
+    assert "certificate verify failed" in command(*remote).stderr
+    assert command(*remote, "--ca-file", tls["tls_cert"]).exit_code == 0
+    with pytest.raises(httpx.TransportError):
+        httpx.get(url.replace("https", "http"), trust_env=False)
+
+
+def test_the_history_and_the_event_stream_give_what_zeromq_gave(daemons):
+    daemon = daemons({"a": STREAMS["*"]}).start()
+    listener = daemon.listen()
+    drifted(daemon, "a")
+    listener.status("a", periods=400)
+    published = listener.of(kind="quality")
+
+    def history(**filters):
+        return daemon.get("/api/v1/history", stream="a", kind="quality", **filters).json()["events"]
+
+    assert history() == published
+    assert history(after_seq=published[2]["seq"], limit=2) == published[3:5]
+    assert history(newest=True, limit=1) == published[-1:]
+    assert history(since=published[-1]["time"] + 1) == []
+    assert history(since="2001-01-01T00:00:00Z", until=published[-1]["time"]) == published
+    assert daemon.get("/api/v1/history", kind="alarm").json()["events"] == listener.of(kind="alarm")
+
+    url = f"{daemon.addresses['http']}/api/v1/events?kind=quality&after_seq={published[0]['seq']}"
+    with httpx.stream("GET", url, trust_env=False, timeout=30) as response:
+        events = events_of(response)
+        assert list(islice(events, len(published) - 1)) == published[1:]
+        assert daemon.stop() == 0
+        assert list(events) == []
+
+
+def test_promtool_passes_the_configuration_and_the_rules():
+    for arguments in ("check config prometheus.yml", "test rules rules.test.yml"):
+        subprocess.run([program("promtool"), *arguments.split()], cwd=RULES.parent, check=True)
+
+
+def test_prometheus_answers_every_grafana_query_and_notices_a_dead_daemon(daemons, tmp_path):
+    dashboard = json.loads((RULES.parents[1] / "grafana" / "firmon.json").read_text(encoding="utf-8"))
+    daemon, name = daemons(STREAMS).start(), HOSTILE[2]
+    with prometheus(tmp_path, daemon.addresses["http"]) as server:
+        drifted(daemon, name)
+        assert command("shelve", name, "--config", daemon.config).exit_code == 0
+        exposed = daemon.get("/metrics").text
+        subprocess.run([program("promtool"), "check", "metrics"], input=exposed, text=True, check=True)
+        for metric in re.findall(r"firmon_\w+", RULES.read_text()):
+            assert f"\n{metric}" in exposed
+
+        assert command("shelve", name, "--for", "0", "--config", daemon.config).exit_code == 0
+        (alert,) = wait_for(lambda: server.firing("FirmonAlarm"))
+        assert (alert["stream"], alert["alarm"]) == (name, "drift")
+
+        variable = dashboard["templating"]["list"][1]["query"]
+        metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable).groups()
+        assert server.label_values(label, metric) == [name]
+        for panel in dashboard["panels"]:
+            for target in panel["targets"]:
+                query = target["expr"].replace("$stream", ".+").replace("$__rate_interval", "1m")
+                labels, _ = wait_for(lambda query=query: server.query(query))[0]
+                assert set(re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))) <= labels.keys()
+
+        daemons_down = dashboard["panels"][0]["targets"][0]["expr"]
+        assert (server.query(daemons_down), server.firing("FirmonDown")) == ([({}, 0)], [])
+        daemon.stop()
+        wait_for(lambda: server.firing("FirmonDown"))
+        assert server.query(daemons_down) == [({}, 1)]

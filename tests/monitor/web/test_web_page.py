@@ -1,0 +1,247 @@
+"""The dashboard and the report, in a real browser."""
+
+import json
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from firmon.core.plants import Fault, Plant, example
+from firmon.monitor.web.report import render_report
+from support.browser import chromium, open_page
+from support.web import HOSTILE, Site
+
+CHARTS = 15
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def site(tmp_path):
+    with Site(tmp_path) as site:
+        yield site
+
+
+def poll_now(page):
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def visit(page, stream):
+    page.evaluate("stream => location.hash = '#/stream?' + new URLSearchParams({stream})", stream)
+    expect(page.locator("h1")).to_have_text(stream)
+
+
+def unlock(page, token):
+    page.get_by_label("Token").fill(token)
+    page.get_by_role("button", name="Use token").click()
+
+
+def test_each_health_is_shown_in_words_and_fits_a_narrow_screen(browser, site):
+    site.add_each_health()
+    with open_page(browser, site.url, viewport={"width": 360, "height": 700}) as page:
+        healths = ["Degraded", "Stale", "Uncertified", "Learning", "Good"]
+        expect(page.locator("tbody .badge")).to_have_text(healths)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        for stream, health in zip(
+            ["drifted", "silent", "unprobed", "learning", "good"], healths, strict=True
+        ):
+            visit(page, stream)
+            expect(page.locator(".verdict .badge")).to_have_text(health)
+            expect(page.locator("canvas")).to_have_count(
+                {"unprobed": 0, "learning": CHARTS - 1}.get(stream, CHARTS)
+            )
+            expect(page.get_by_text("It no longer holds.")).to_have_count(int(stream == "silent"))
+            assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_hostile_names_stay_text(browser, site):
+    for name in HOSTILE:
+        site.add(name, 80, Plant(faults=[Fault("probe_stopped", at=0)]))
+    with open_page(browser, f"{site.url}/#/alarms") as page:
+        for name in HOSTILE:
+            page.get_by_role("link", name=name, exact=True).first.click()
+            expect(page.locator("h1")).to_have_text(name)
+            assert page.locator("img, b").count() == 0
+            page.get_by_role("link", name="Fleet").click()
+        page.get_by_role("searchbox").fill("& more?")
+        expect(page.locator("td.stream")).to_have_text([HOSTILE[5]])
+
+
+def test_ten_thousand_streams_are_paged_and_searched(browser, site):
+    site.add("one", 4)
+    views = [replace(site.stream("one"), name=f"loop/{n:05}") for n in range(10_000)]
+    site.streams = lambda: views
+    with open_page(browser, site.url) as page:
+        expect(page.locator("tbody tr")).to_have_count(100)
+        page.get_by_role("button", name="Next").click()
+        expect(page.get_by_text("101 to 200 of 10,000")).to_be_visible()
+        page.get_by_role("searchbox").fill("09876")
+        expect(page.locator("td.stream")).to_have_text(["loop/09876"])
+
+
+def test_a_lost_connection_is_plain_to_see_and_heals(browser, site):
+    site.add("good", 200)
+    with open_page(browser, site.url) as page:
+        expect(page.locator("#link")).to_contain_text("Live")
+        site.server.close()
+        poll_now(page)
+        expect(page.get_by_role("alert")).to_contain_text(
+            "No connection to the daemon. Nothing below is current"
+        )
+        expect(page.locator("tbody .badge")).to_have_css("text-decoration-line", "line-through")
+        assert page.title().startswith("NOT LIVE")
+
+        site.set_vitals(alive=False)
+        site.open()
+        poll_now(page)
+        expect(page.get_by_role("alert")).to_contain_text("stopped making progress")
+
+        site.set_vitals(alive=True, started=time.time(), storage_error="storage fails: the disk is full")
+        poll_now(page)
+        expect(page.get_by_role("alert")).to_contain_text("the disk is full")
+        expect(page.locator("tbody .badge")).to_have_text("Good")
+        expect(page.locator("#link")).to_contain_text("Live")
+
+
+def test_an_operator_acts_with_the_token(browser, site):
+    site.add("tank", 300, Plant(faults=[Fault("gain", at=200)]))
+    with open_page(browser, f"{site.url}/#/stream?stream=tank") as page:
+        standing = page.locator(".standing")
+        page.get_by_role("button", name="Acknowledge").click()
+        unlock(page, "not-the-token")
+        expect(page.get_by_text("That is not the right token.")).to_be_visible()
+        assert not site.stream("tank").alarms[0]["acknowledged"]
+        unlock(page, site.token)
+        expect(standing).to_contain_text("Active, acknowledged")
+
+        page.get_by_role("button", name="Shelve…").click()
+        page.get_by_role("combobox").select_option("8 hours")
+        page.get_by_role("button", name="Shelve", exact=True).click()
+        expect(standing).to_contain_text("shelved until")
+        assert site.stream("tank").alarms[0]["shelved_until"] == pytest.approx(
+            time.time() + 8 * 3600, abs=120
+        )
+        page.get_by_role("button", name="Unshelve").click()
+        expect(standing).to_contain_text("Active, acknowledged")
+
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Export model").click()
+        assert json.loads(download.value.path().read_text())["theta"] == site.models("tank")[0].theta.tolist()
+
+        page.get_by_role("button", name="Rebaseline…").click()
+        page.get_by_role("button", name="Rebaseline", exact=True).click()
+        expect(page.locator(".verdict .badge")).to_have_text("Learning")
+        expect(page.get_by_text("Returned to normal, acknowledged")).to_be_visible()
+
+
+def test_an_exposed_page_signs_in_by_form_or_by_link(browser, tmp_path):
+    with Site(tmp_path, hosts=["plant.example"]) as site:
+        site.add("secret", 4)
+        with open_page(browser, site.url) as page:
+            page.get_by_role("button", name="Sign in").click()
+            unlock(page, site.token)
+            expect(page.locator("td.stream")).to_have_text("secret")
+            page.get_by_role("button", name="Lock").click()
+            expect(page.locator("main")).to_have_text("Reading needs a token. Sign in")
+            page.goto(f"{site.url}/#token={site.token}")
+            expect(page.locator("td.stream")).to_have_text("secret")
+            assert site.token not in page.url
+
+
+def test_a_page_of_another_origin_gets_nothing(browser, site, tmp_path):
+    site.add("tank", 10)
+    (tmp_path / "other.html").touch()
+    with open_page(browser, (tmp_path / "other.html").as_uri()) as page:
+        attempt = "([url, options]) => fetch(url, options).then(r => r.text(), () => 'blocked')"
+        assert page.evaluate(attempt, [f"{site.url}/api/v1/streams", {}]) == "blocked"
+        post = {"method": "POST", "mode": "no-cors", "body": '{"stream": "tank"}'}
+        assert page.evaluate(attempt, [f"{site.url}/api/v1/rebaseline", post]) == "blocked"
+    assert site.stream("tank").qualities
+
+
+def test_a_tab_left_open_does_not_grow(browser, site):
+    """Each round brings more updates than a trend keeps, an alarm's change, and a redraw of every chart."""
+    site.add("tank", 300, Plant(faults=[Fault("gain", at=200)]))
+    pipeline = site.pipelines["tank"]
+    with open_page(browser, f"{site.url}/#/stream?stream=tank") as page:
+        devtools = page.context.new_cdp_session(page)
+
+        def size_after(rounds):
+            for _ in range(rounds):
+                quality, alarm = pipeline.qualities[0], site.stream("tank").alarms[0]
+                stamped = [{**quality, "time": time.time()} for _ in range(1000)] + [
+                    {**alarm} for _ in range(50)
+                ]
+                site.publish([event | {"seq": site.shared.next_seq()} for event in stamped])
+                with page.expect_response(lambda response: "/plots" in response.url):
+                    site.post("shelve", stream="tank", seconds=3600 + len(site.events))
+                    poll_now(page)
+                until = page.locator(".standing td", has_text="shelved").inner_text()
+                expect(page.locator("table").last.locator("td").nth(4)).to_have_text(until)
+            devtools.send("HeapProfiler.collectGarbage")
+            return devtools.send("Runtime.getHeapUsage")["usedSize"], devtools.send("Memory.getDOMCounters")
+
+        (heap, dom), (later_heap, later_dom) = size_after(4), size_after(10)
+        assert later_dom["nodes"] <= dom["nodes"] + 20
+        assert later_dom["jsEventListeners"] <= dom["jsEventListeners"]
+        assert later_heap < heap + 1e6  # keeping every point would take 2 MB more
+
+        def nodes_after_leaving_and_returning():
+            page.get_by_role("link", name="Fleet").click()
+            page.get_by_role("link", name="tank").click()
+            expect(page.locator("canvas")).to_have_count(CHARTS)
+            return size_after(0)[1]["nodes"]
+
+        first, _, third = (nodes_after_leaving_and_returning() for _ in range(3))
+        assert third <= first + 20
+
+
+def report_of(site, name, notes=()):
+    path = site.folder / "report.html"
+    events = [event for event in site.events if event["stream"] == name]
+    path.write_text(render_report(name, notes, events, site.models(name)), encoding="utf-8")
+    return path.as_uri()
+
+
+def test_a_report_stands_alone_and_keeps_text_as_text(browser, site):
+    name = HOSTILE[1] + HOSTILE[6]
+    site.add(name, 300, example("mixer", faults=[Fault("gain", at=200)]))
+    with open_page(browser, report_of(site, name, HOSTILE), offline=True) as page:
+        expect(page.locator("canvas")).to_have_count(CHARTS)
+        expect(page.locator("h1")).to_have_text(name)
+        expect(page.locator(".notes li")).to_have_text(HOSTILE)
+        expect(page.locator(".verdict")).to_contain_text("Degraded")
+        step = page.get_by_text("To a unit step")
+        first = step.inner_text()
+        page.get_by_label("input", exact=True).select_option("Input 1")
+        expect(step).not_to_have_text(first)
+
+
+def test_a_report_without_a_model_gives_the_cause(browser, site):
+    site.add("dead", 80, Plant(faults=[Fault("probe_stopped", at=0)]))
+    with open_page(browser, report_of(site, "dead")) as page:
+        expect(page.locator(".verdict")).to_contain_text("no excitation")
+
+
+def test_awkward_signals_are_drawn(browser, site):
+    tone = np.sin(2 * np.pi * np.arange(64) / 64)
+    plants = {
+        "noise-free": Plant(sigma=0.0),
+        "tiny": Plant(b=[0, 2e-10, -1.1e-10]),
+        "huge": Plant(b=[0, 2e8, -1.1e8], level=1e15),
+        "one tone": Plant(probe=tone, basis={"order": 4}),
+        "paper": example("paper"),
+    }
+    with open_page(browser, site.url) as page:
+        for name, plant in plants.items():
+            site.add(name, 140, plant)
+            visit(page, name)
+            expect(page.locator("canvas")).to_have_count(CHARTS)
+            expect(page.locator("main")).not_to_contain_text("NaN")
+            expect(page.locator(".notice")).to_be_empty()
