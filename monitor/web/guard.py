@@ -9,7 +9,8 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from .config import HttpConfig, is_loopback
+from ..hosts import is_loopback
+from .config import HttpConfig
 from .exchange import failure
 from .tokens import Role, Tokens
 
