@@ -5,9 +5,9 @@
 A file is read to its end before its first sample is given out, so a refusal never follows results.
 """
 
+from .dates import DATE_ORDERS
 from .reader import read
 from .recording import Recording
-from .stamps import DATE_ORDERS
-from .table import Request
+from .table import Progress, Request
 
-__all__ = ["DATE_ORDERS", "Recording", "Request", "read"]
+__all__ = ["DATE_ORDERS", "Progress", "Recording", "Request", "read"]

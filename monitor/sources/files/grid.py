@@ -48,9 +48,7 @@ def put_in_order(times: Floats, rows: Floats, notes: list[str]) -> tuple[Floats,
     times, rows = times[order], rows[order]
     repeated = np.diff(times, prepend=-np.inf) == 0
     if _repeats(times, rows):
-        notes.append(
-            f"Rows left out as repeats: {repeated.sum():,} (first: line {rows[repeated.argmax(), -1]:.0f})."
-        )
+        notes.append(f"Repeats left out: {repeated.sum():,} (first: line {rows[repeated.argmax(), -1]:.0f}).")
         times, rows = times[~repeated], rows[~repeated]
     if len(backward):
         sorted_steps = np.diff(times)
@@ -60,9 +58,7 @@ def put_in_order(times: Floats, rows: Floats, notes: list[str]) -> tuple[Floats,
                 f"line {line:.0f}: the time goes back by {-steps[backward[0]]:.6g} s, to times that other rows have; "
                 "split the file there, or take the rows in order with --no-time"
             )
-        notes.append(
-            f"The rows are sorted by time, which went back {len(backward):,} times (first: line {line:.0f})."
-        )
+        notes.append(f"Sorted by time, which went back {len(backward):,} times (first: line {line:.0f}).")
     return times, rows
 
 
@@ -124,7 +120,8 @@ def _by_phase(ticks: Floats) -> Floats:
     """The samples from row to row, for stamps that scatter about a steady clock by up to half a step."""
     sums = np.cumsum(np.pad(np.exp(2j * np.pi * ticks), (_SMOOTHING // 2 + 1, _SMOOTHING // 2)))
     phase = np.unwrap(np.angle(sums[_SMOOTHING:] - sums[:-_SMOOTHING])) / (2 * np.pi)
-    return np.diff(np.rint(ticks - phase))
+    places: Floats = np.rint(ticks - phase)
+    return np.diff(places)
 
 
 def _cancel(rows: Integers, missed: Integers) -> Integers:

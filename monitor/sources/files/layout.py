@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from statistics import mode
 
 from ...errors import InputError
+from .dates import is_stamp
 from .numbers import is_number
-from .stamps import is_key, is_stamp
+from .stamps import is_key
 from .table import Column
 
 Row = Sequence[str]
@@ -67,8 +68,8 @@ def find_layout(rows: Sequence[Row]) -> Layout:
     problem = None
     if header and len(rows[_index(rows, header[0])]) <= valued[-1]:
         problem = (
-            f"line {_index(rows, header[0]) + 1} has {len(header[0])} names, but the rows below have {len(usual)} "
-            "cells; give the columns by number, or check --separator"
+            f"line {_index(rows, header[0]) + 1} has {len(header[0])} names, but the rows below have "
+            f"{len(usual)} cells; give the columns by number, or check --separator"
         )
     keyed = usual[0] == _VALUE and is_key(columns[0])
     return Layout(start, width, header, columns, valued[-1], keyed or columns[0].name == "X_Value", problem)

@@ -95,8 +95,8 @@ class Numbers:
         """Refuse a column that was not understood."""
         if self._garbled.count > max(UNREADABLE_SHARE * self.count, 1):
             raise InputError(
-                f"{self._garbled.count:,} of the {self.count:,} cells of {self.name!r} cannot be read as numbers "
-                f"(first: {self._garbled.first}); check the column, --decimal and --separator"
+                f"{self._garbled.count:,} of the {self.count:,} cells of {self.name!r} cannot be read "
+                f"as numbers (first: {self._garbled.first}); check the column, --decimal and --separator"
             )
         if self.bad.count + self.empty.count == self.count:
             raise InputError(f"{self.name!r} holds no numbers ({self.bad.first or 'it is empty'})")
@@ -126,7 +126,7 @@ class Numbers:
         if self._mark is None and doubtful.any():
             row = int(doubtful.argmax())
             raise InputError(
-                f"line {lines[row]}: the comma in {quoted(text[row].as_py())} of {self.name!r} may mark decimals "
-                "or thousands; say which with --decimal , or --decimal ."
+                f"line {lines[row]}: the comma in {quoted(text[row].as_py())} of {self.name!r} may mark "
+                "decimals or thousands; say which with --decimal , or --decimal ."
             )
         return self._mark or "."

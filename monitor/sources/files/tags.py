@@ -119,17 +119,18 @@ def _grades(batch: Batch, codes: dict[str, int]) -> Floats:
         codes.setdefault(word, len(codes) + 1) if is_number(word) else 0 for word in words.to_pylist()
     ]
     each: Floats = np.where(matching(words, _POOR), -1.0, numbered)
-    return each[view(grades.indices).astype(int)]
+    return each.take(np.asarray(view(grades.indices), np.int64))
 
 
 def _mark_poor(rows: Floats, codes: dict[str, int], notes: list[str]) -> None:
-    """Makers disagree on which number means good, so it is OPC's 192 if that occurs, or else the commonest."""
+    """Makers disagree on which number means good: it is OPC's 192 if that occurs, else the commonest."""
     grades = rows[:, 1]
     good = codes.get("192") or max(Counter(grades[grades > 0].tolist()).most_common(1), default=(0, 0))[0]
     poor = (grades != 0) & (grades != good)
     if poor.any():
         notes.append(
-            f"Values of poor quality, taken as bad samples: {poor.sum():,} (first: line {rows[poor.argmax(), 3]:.0f})."
+            f"Values of poor quality, taken as bad samples: {poor.sum():,} "
+            f"(first: line {rows[poor.argmax(), 3]:.0f})."
         )
         rows[poor, 2] = BAD
 
