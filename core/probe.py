@@ -1,13 +1,24 @@
-"""Periodic inputs. Each generator returns one period, (T,) or (T, inputs), with its peak at `amplitude`.
+"""Periodic inputs, and the precision that they will give.
 
-Several inputs excite different frequencies, so a fit can tell their effects apart exactly.
+Each generator returns one period, (T,) or (T, inputs), with its peak at `amplitude`. Several inputs excite
+different frequencies, so a fit can tell their effects apart exactly.
 """
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
 from .arrays import Array
+from .certificate import hoeffding_margin
+from .design import Design
+from .events import Quality
+from .region import BLOCKS
+
+MOST_PERIODS = 2**60
+"""Stands for a precision that is out of reach."""
 
 
 def multisine(
@@ -45,6 +56,67 @@ def square(period: int, *, amplitude: float = 1.0, inputs: int = 1) -> Array:
             f"the period of a square wave on {inputs} input(s) must be a multiple of {2**inputs}"
         )
     return _scaled([_alternating(period, period >> i + 1) for i in range(inputs)], amplitude)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What a probe will give for a model class, under white noise of standard deviation `noise`."""
+
+    design: Design
+    noise: float
+    output_rms: float
+    """Of the plant's response to the probe: the scale of `precision`."""
+
+    @property
+    def information(self) -> Array:
+        """The Fisher information on θ in one period, Φ₁Φ₁ᵀ/σ²."""
+        root = self.design.x_map / self.noise
+        return root.T @ root
+
+    def precision(self, periods: int) -> float:
+        """The usual `region.relative` on this many periods, enough for the full confidence."""
+        radius = _usual_radius(self.design.rank, self.design.settings.confidence)
+        return radius * self.noise / (self.output_rms * math.sqrt(periods * self.design.period))
+
+    def periods_needed(self, precision: float) -> int:
+        """The least N whose usual region is that small, at the full confidence."""
+        return _scaled_periods(
+            1, self.precision(1), precision, _fewest_periods(self.design.settings.confidence)
+        )
+
+
+def periods_needed(quality: Quality, precision: float) -> int:
+    """The N at which this plant's region should reach `precision`: its own N or less, if it has."""
+    relative, periods, confidence = quality.region.relative, quality.periods, quality.settings.confidence
+    fewest = _fewest_periods(confidence)
+    if periods < fewest and quality.region.radius2 and relative > precision:
+        # So few flips give a lower confidence, and a radius that will not shrink as fast as 1/√N.
+        usual = _usual_radius(quality.rank, confidence)
+        relative *= max(usual * math.sqrt(quality.flips.mean() / quality.rank / quality.region.radius2), 1)
+    return _scaled_periods(periods, relative, precision, min(periods, fewest))
+
+
+def periods_for_margin(rho: float, confidence: float) -> int:
+    """The least number of periods for which Theorem 3.6 has a margin of `rho`. N is the next power of two."""
+    return math.ceil((hoeffding_margin(1, confidence) / rho) ** 2) + 1
+
+
+def _scaled_periods(periods: int, relative: float, precision: float, least: int) -> int:
+    needed = periods * min(relative / precision, MOST_PERIODS) ** 2
+    return min(1 << (max(math.ceil(needed), least) - 1).bit_length(), MOST_PERIODS)
+
+
+def _usual_radius(rank: int, confidence: float) -> float:
+    """The region's usual radius, in units of the error along one direction.
+
+    The flips estimate the χ² quantile, and the radius is widened where they hint at correlation by chance.
+    """
+    return 1.05 * math.sqrt(chdtri(rank, 1 - confidence))
+
+
+def _fewest_periods(confidence: float) -> int:
+    """With fewer, the region does not attain the confidence."""
+    return max(BLOCKS, math.ceil(1 / (1 - confidence)))
 
 
 def _alternating(samples: int, run: int) -> Array:

@@ -4,10 +4,12 @@ import math
 import time
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import msgspec
 import zmq
 
 from firmon.core.arrays import Array
@@ -15,8 +17,8 @@ from firmon.core.arrays import Array
 from . import wire
 from .curve import secure_client
 from .errors import InputError, RunError
+from .hosts import is_loopback
 from .service import Event
-from .web.config import is_loopback
 
 QUEUE = 1000
 """Messages that may wait for a peer."""
@@ -146,7 +148,13 @@ class Subscriber:
             if time.monotonic() >= deadline:
                 return None
         self._heard = time.monotonic()
-        return wire.decode_event(self._socket.recv_multipart()[-1])
+        with suppress(msgspec.DecodeError):
+            event = wire.decode_event(self._socket.recv_multipart()[-1])
+            if event.get("v") == wire.VERSION and "kind" in event:
+                return event
+        raise InputError(
+            f"{self._endpoint.address} sends no firmon events; connect to a daemon's output.bind"
+        )
 
     def close(self) -> None:
         self._context.destroy()

@@ -52,8 +52,8 @@ EXAMPLES: dict[str, Callable[[], dict[str, Any]]] = {
     # Two valves and one temperature.
     "mixer": lambda: {
         "probe": multisine(128, range(1, 41), inputs=2),
-        "b": [[0, 0.3, 0], [0, -0.1, -0.1]],
-        "a": [1, -0.8],
+        "b": [[0, 0.3, -0.24], [0, 0, -0.05]],
+        "a": [1, -1.6, 0.64],
         "noise_share": 0.15,
         "basis": {"basis": "laguerre", "order": 4, "pole": 0.8},
     },

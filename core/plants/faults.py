@@ -53,6 +53,9 @@ class Fault:
     def amount(self) -> float:
         return FAULTS[self.kind].usual if self.size is None else self.size
 
+    def __str__(self) -> str:
+        return FAULTS[self.kind].meaning.replace("SIZE", f"{self.amount:g}")
+
     def span(self, period: int) -> tuple[float, float]:
         """Its first sample, and the one after its last."""
         first = float(math.floor(self.at * period + 0.5))

@@ -94,7 +94,7 @@ def _warmup_reason(head: Survey, warmup: int) -> str:
     if not warmup:
         return 'Warm-up "auto": the record shows no start-up transient.'
     if not head.settled:
-        return f"Warm-up {warmup}: the output is still settling at period {head.settling}; a longer record is safer."
+        return f"Warm-up {warmup}: the output may still be settling then; a longer record would tell."
     return f"Warm-up {warmup}: the start-up transient sinks into the noise after {head.settling} period(s)."
 
 

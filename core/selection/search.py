@@ -39,7 +39,7 @@ def search(lines: Lines, fixed: Mapping[str, Any]) -> list[Candidate]:
 
 
 def _stages(lines: Lines, fixed: Mapping[str, Any]) -> Iterator[range]:
-    """Orders in octaves, since the best pole depends on the order. Two terms at least show a change of phase."""
+    """Orders in octaves, since the best pole depends on the order. It takes two terms to show a phase."""
     if "order" in fixed:
         yield range(fixed["order"], fixed["order"] + 1)
         return
