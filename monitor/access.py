@@ -3,7 +3,7 @@
 import importlib.util
 import ssl
 from pathlib import Path
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -148,4 +148,28 @@ class Broker(TlsRemote, Login):
     def _usable(self) -> Self:
         require_extra("mqtt", "paho")
         self._guard_secret(self.password_file, self.encrypted)
+        return self
+
+
+class OpcuaServer(Login):
+    """An OPC UA server. With certificates, the connection is signed and encrypted."""
+
+    schemes = ("opc.tcp",)
+
+    server_cert_file: ConfigPath | None = Field(None, description="The one certificate to accept from it.")
+    policy: Literal["Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss"] = "Basic256Sha256"
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        require_extra("opcua", "asyncua")
+        if self.address.port is None:
+            raise ValueError("url needs a port, such as 4840")
+        if (self.cert_file is None) != (self.server_cert_file is None):
+            raise ValueError("cert_file, key_file and server_cert_file must be given together")
+        if self.cert_file and self.key_file and self.server_cert_file:
+            from .certificates import Identity, read_certificate
+
+            Identity.read(self.cert_file, self.key_file)
+            read_certificate(self.server_cert_file)
+        self._guard_secret(self.password_file, self.cert_file is not None)
         return self

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from ..access import Broker, PrivatePath, TlsRemote, require_extra
 from ..section import ConfigPath, Section
 from ..service import Sink
-from ..web.config import HttpConfig, is_loopback
+from ..web.config import is_loopback, split_address
 from .worker import Worker
 
 Topic = Annotated[str, Field(pattern=r"^[^$+#\x00-\x1f][^+#\x00-\x1f]*$", max_length=1000)]
@@ -65,7 +65,7 @@ class OpcuaConfig(_Queued):
 
     @property
     def address(self) -> tuple[str, int]:
-        return HttpConfig.model_construct(bind=self.bind).address
+        return split_address(self.bind)
 
     def open(self) -> Sink:
         from .opcua import OpcuaOutlet

@@ -1,19 +1,20 @@
 """The queue and the thread behind each output, so that a dead or slow one delays nothing else."""
 
 import itertools
-import logging
+import math
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
+from ..logs import Throttle, log
 from ..service import Event, SinkStats
-
-log = logging.getLogger(__name__)
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 15.0
 IDLE_SECONDS = 1.0
 CLOSE_SECONDS = 2.0
+STATUS_SECONDS = 60.0
+"""A status is a heartbeat. One this old says nothing about the present: the daemon has stopped."""
 
 Subject = tuple[str, str, int | None, str | None]
 
@@ -23,12 +24,15 @@ def subject(event: Event) -> Subject:
     return event["kind"], event["stream"], event.get("output"), event.get("name")
 
 
-class RefusedError(Exception):
-    """The receiver will never take these events."""
+def valid_until(event: Event) -> float:
+    """The Unix time after which an event must not be shown as current."""
+    if event["kind"] == "status":
+        return float(event["time"] + STATUS_SECONDS)
+    return float(event.get("expires") or math.inf)
 
 
 class Outlet(Protocol):
-    """A receiver, called only from its worker's thread. Any exception but RefusedError means "try again"."""
+    """A receiver, called only from its worker's thread. Any exception means "try again"."""
 
     batch: int
     """The most events in one call of `deliver`."""
@@ -37,8 +41,11 @@ class Outlet(Protocol):
 
     def connect(self) -> None: ...
 
-    def deliver(self, events: Sequence[Event]) -> None:
-        """Return once the receiver has the events. An empty call checks that it is still there."""
+    def deliver(self, events: Sequence[Event]) -> list[str]:
+        """Wait until the receiver has the events, and return a reason for each that it will never take.
+
+        A call with no events checks that the receiver is still there.
+        """
 
     def disconnect(self) -> None: ...
 
@@ -60,6 +67,7 @@ class Worker:
         self._sending: list[Event] = []
         self._shown: dict[Subject, Event] = {}
         self._pause = FIRST_PAUSE
+        self._warn = Throttle()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
@@ -102,8 +110,7 @@ class Worker:
                     pass
                 return
             except Exception as error:  # whatever a library raises, the output must go on
-                if self.stats.up or not self.stats.failures:
-                    log.warning("%s fails, and will be retried: %s", self.name, str(error) or repr(error))
+                self._warn(f"{self.name} fails, and will be retried: {str(error) or repr(error)}")
                 self.stats.up = False
                 self.stats.failures += 1
             finally:
@@ -129,23 +136,17 @@ class Worker:
             batch = self._sending
         if not batch and self._closing.is_set():
             return False
-        refused = False
-        try:
-            self._outlet.deliver(batch)
-        except RefusedError as error:
-            log.warning("%s refused the event with seq %s: %s", self.name, batch[0]["seq"], error)
-            refused = True
+        refusals = self._outlet.deliver(batch)
+        if refusals:
+            self._warn(f"{self.name} drops events: {refusals[0]}")
         with self._lock:
-            batch, self._sending = self._sending, []
-            if refused:
-                self.stats.dropped += len(batch)
-            else:
-                self.stats.delivered += len(batch)
-            if self._closing.is_set():
-                return True
-            if self.stats.failures and not self.stats.up:
-                log.info("%s works again", self.name)
-            self.stats.up, self._pause = True, FIRST_PAUSE
+            if self._sending is batch:  # or else `close` has given up on it
+                self._sending = []
+                self.stats.dropped += len(refusals)
+                self.stats.delivered += len(batch) - len(refusals)
+                if self.stats.failures and not self.stats.up:
+                    log.info("%s works again", self.name)
+                self.stats.up, self._pause = True, FIRST_PAUSE
         if self._outlet.retains:
             self._shown.update((subject(event), event) for event in batch)
         return True

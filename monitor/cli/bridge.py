@@ -1,0 +1,146 @@
+"""`firmon bridge mqtt` and `firmon bridge opcua`."""
+
+import logging
+import re
+import signal
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+from pydantic import ValidationError
+
+from firmon.core.settings import problems
+
+from ..access import Broker, OpcuaServer, Remote
+from ..client import Endpoint, Publisher
+from ..errors import InputError
+from ..logs import log
+from ..sources import payload
+from ..sources.bridge import Bridge, TaggedStream, TagTable
+from ..sources.grid import LONGEST_WAIT
+from .options import POSITIVE, Command, Number, publishing
+
+Server = TypeVar("Server", bound=Remote)
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _shared(tag: str, hold: int) -> Callable[[Command], Command]:
+    options = [
+        click.option("--stream", help="The stream's name in the daemon."),
+        click.option("--u", multiple=True, metavar=tag, help="An input's tag; repeat it for several."),
+        click.option("--y", multiple=True, metavar=tag, help="An output's tag; repeat it for several."),
+        click.option("--sample-rate", type=POSITIVE, help="Samples per second, by the source's time stamps."),
+        click.option("--tags", type=FILE, help="A TOML file of many streams, in place of the four above."),
+        click.option(
+            "--wait", type=Number(0, LONGEST_WAIT), default=1.0, help="Seconds a tag may lag the rest."
+        ),
+        click.option(
+            "--hold",
+            type=click.IntRange(0, 10**6),
+            default=hold,
+            help="Samples an output may stay unchanged.",
+        ),
+        click.option("--username", help="The user to log in as."),
+        click.option("--password-file", type=FILE, help="A private file that holds the password."),
+        click.option("--cert-file", type=FILE, help="This client's certificate."),
+        click.option("--key-file", type=FILE, help="Its private key, unencrypted."),
+        click.option("--allow-plaintext", is_flag=True, help="Send the password off loopback unencrypted."),
+    ]
+
+    def decorate(command: Command) -> Command:
+        command = publishing(command)
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+@click.group("bridge")
+def command() -> None:
+    """Feed the daemon from a plant's own tags, put on one sample grid by their source time."""
+
+
+@command.command()
+@click.argument("url", default=Broker.model_fields["url"].default)
+@_shared("TOPIC", hold=32)
+@click.option("--ca-file", type=FILE, help="Authorities to trust, in place of the system's.")
+@click.option("--client-id", default="", help="By default the broker picks one.")
+@click.option("--mqtt5/--mqtt311", default=True, help="The protocol's version.")
+@click.option("--value-key", multiple=True, default=payload.VALUE_KEYS, help="In a JSON payload; dots nest.")
+@click.option("--time-key", multiple=True, default=payload.TIME_KEYS, help="Unix time or ISO 8601.")
+@click.option("--quality-key", multiple=True, default=payload.QUALITY_KEYS, help="Without one, all is good.")
+@click.option("--good", multiple=True, default=payload.GOOD, help="A quality that is good.")
+def mqtt(**options: Any) -> None:
+    """Read a topic for each tag from the broker at URL, mqtt://HOST:PORT or mqtts://HOST:PORT."""
+    broker = _server(Broker, options)
+    words = (
+        [word.lower() for word in options[key]] for key in ("value_key", "time_key", "quality_key", "good")
+    )
+    from ..sources.mqtt import follow
+
+    with _bridge(options) as bridge:
+        follow(broker, bridge, payload.PayloadFormat(*words))
+
+
+@command.command()
+@click.argument("url")
+@_shared("NODE", hold=10_000)
+@click.option("--server-cert-file", type=FILE, help="The one certificate to accept from the server.")
+@click.option(
+    "--policy",
+    type=click.Choice(get_args(OpcuaServer.model_fields["policy"].annotation)),
+    default=OpcuaServer.model_fields["policy"].default,
+    help="How to sign and encrypt, given certificates.",
+)
+def opcua(**options: Any) -> None:
+    """Subscribe to nodes such as "ns=2;s=Reactor.Temp" on the server at URL, opc.tcp://HOST:PORT."""
+    server = _server(OpcuaServer, options)
+    from ..sources.opcua import follow
+
+    with _bridge(options) as bridge:
+        follow(server, bridge)
+
+
+def _server(table: type[Server], options: dict[str, Any]) -> Server:
+    """The configuration's own checks, with each setting named as its option."""
+    try:
+        return table(**{key: options[key] for key in table.model_fields})
+    except ValidationError as error:
+        keys = "|".join(key for key in table.model_fields if "_" in key)
+        text = "; ".join(problems(error))
+        raise InputError(
+            re.sub(rf"(?<![\w/])({keys})\b", lambda key: f"--{key[0]}".replace("_", "-"), text)
+        ) from None
+
+
+def _streams(options: dict[str, Any]) -> dict[str, TaggedStream]:
+    file, one = options["tags"], [options[key] for key in ("stream", "u", "y", "sample_rate")]
+    if any(one) if file else not all(one):
+        raise click.UsageError("give either --stream, --u, --y and --sample-rate, or --tags")
+    try:
+        if file:
+            return TagTable.model_validate(tomllib.loads(file.read_text("utf-8-sig"))).streams
+        stream, u, y, rate = one
+        table = {stream: {"u": list(u), "y": list(y), "sample_rate": rate}}
+        return TagTable.model_validate({"streams": table}).streams
+    except ValidationError as error:
+        raise InputError("\n  ".join(["the tags are wrong:", *problems(error)])) from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {file}: {error}") from None
+
+
+@contextmanager
+def _bridge(options: dict[str, Any]) -> Iterator[Bridge]:
+    """Ctrl-C and SIGTERM end it cleanly."""
+    endpoint: Endpoint = options["endpoint"]
+    streams = _streams(options)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    with suppress(KeyboardInterrupt), Publisher(endpoint) as publisher:
+        log.info("publishing %d stream(s) on %s", len(streams), publisher.address)
+        yield Bridge(streams, publisher, options["wait"], options["hold"])

@@ -1,0 +1,75 @@
+"""The latest event of each subject as a retained MQTT message."""
+
+import math
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from ..mqtt import Session
+from ..service import Event
+from .config import MqttConfig
+from .worker import valid_until
+
+ONLINE_SECONDS = 5.0
+"""`true` is repeated because the will of an earlier, half-open connection may arrive after it."""
+REFUSED_SECONDS = 600.0
+"""A refused topic is left alone for a while: some brokers hang up on it, which would block all the others."""
+MAX_LEVELS = 32
+_RESERVED = str.maketrans({"%": "%25", "+": "%2B", "#": "%23"})
+
+
+def topic(event: Event) -> str:
+    """The stream comes last, so that the slashes in its name make no topic ambiguous."""
+    stream = event["stream"].translate(_RESERVED)
+    if stream.count("/") >= MAX_LEVELS:  # brokers hang up on a topic that is too deep
+        stream = stream.replace("/", "%2F")
+    output = "all" if event.get("output") is None else event["output"]
+    levels = {
+        "status": "status",
+        "quality": f"quality/{output}",
+        "alarm": f"alarm/{event.get('name')}/{output}",
+    }
+    return f"{levels[event['kind']]}/{stream}"
+
+
+class MqttOutlet:
+    batch = 100
+    retains = True
+
+    def __init__(self, config: MqttConfig) -> None:
+        self._config = config
+        self._online_topic = config.online_topic or f"{config.prefix}/online"
+        self._refused: dict[str, str] = {}
+        self._forgive_at = -math.inf
+
+    def connect(self) -> None:
+        self._announced = -math.inf
+        self._session = Session(self._config)
+        self._session.connect(will=(self._online_topic, "false"))
+
+    def deliver(self, events: Sequence[Event]) -> list[str]:
+        session, now = self._session, time.time()
+        session.poll(0)
+        if time.monotonic() - self._announced > ONLINE_SECONDS:
+            session.demand({session.retain(self._online_topic, "true"): self._online_topic})
+            self._announced = time.monotonic()
+        if time.monotonic() > self._forgive_at:
+            self._refused, self._forgive_at = {}, time.monotonic() + REFUSED_SECONDS
+        requests, dropped = {}, []
+        for event in events:
+            name, seconds = f"{self._config.prefix}/{topic(event)}", valid_until(event) - now
+            if seconds <= 0 or name in self._refused:
+                dropped.append(self._refused.get(name, "they expired while they waited"))
+            else:
+                expiry = math.ceil(seconds) if seconds < 2**31 else None
+                requests[session.retain(name, msgspec.json.encode(event), expiry)] = name
+        try:
+            session.wait(requests)
+        finally:
+            refusals = session.refusals(requests)
+            self._refused.update(refusals)
+        return dropped + [reason for _, reason in refusals]
+
+    def disconnect(self) -> None:
+        self._session.close()

@@ -1,0 +1,99 @@
+import shutil
+import socket
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+from asyncua import ua
+
+from firmon.monitor.errors import RunError
+from firmon.monitor.sinks.config import OpcuaConfig
+from firmon.monitor.sinks.opcua_variables import StreamState
+from support.connectors import event, identity
+from support.opcua import read, with_client
+from support.programs import free_port, wait_for
+
+UNCERTAIN = "UncertainLastUsableValue"
+
+
+def variables(*events, later=0):
+    state = StreamState()
+    for each in events:
+        state.update(each)
+    return {name: (v.value, v.status) for name, v in state.variables(time.time() + later).items()}
+
+
+def test_statuses_say_what_can_be_believed():
+    quality = event("quality", expires=time.time() + 10, certificate={"p_hat": 0.1, "p_bound": None})
+    assert variables(event("status"))["Fit_0"] == (None, "BadWaitingForInitialData")
+    fresh = variables(event("status"), quality)
+    assert (fresh["PHat_0"], fresh["PBound_0"]) == ((0.1, "Good"), (None, "BadNoData"))
+    assert variables(event("status"), quality, later=11)["Fit_0"] == (0.9, UNCERTAIN)
+    assert variables(event("status", health="uncertified"), quality)["Fit_0"] == (0.9, UNCERTAIN)
+    stale = variables(event("status", health="stale"), quality)
+    assert (stale["Health"], stale["Healthy"]) == (("stale", "Good"), (False, "Good"))
+    assert (stale["Fit_0"], stale["DriftAlarm"]) == ((0.9, UNCERTAIN), (False, UNCERTAIN))
+    assert set(variables(event("status"), quality, later=61).values()) == {(None, "BadNoCommunication")}
+
+
+def test_an_alarm_stands_while_any_output_has_it():
+    events = [event("status"), event("alarm", output=0), event("alarm", output=1, acknowledged=True)]
+    shown = variables(*events, event("alarm", output=0, active=False, acknowledged=True))
+    assert [shown[name][0] for name in ("DriftAlarm", "NoiseAlarm", "Unacknowledged")] == [True, False, False]
+    assert variables(*events)["Unacknowledged"][0]
+
+
+def test_the_server_is_read_only_follows_time_and_outlives_its_process():
+    bind = f"127.0.0.1:{free_port()}"
+    url = f"opc.tcp://{bind}"
+    with closing(OpcuaConfig(bind=bind).open()) as sink:
+        sink.offer([event("status"), event("quality"), event("alarm"), event("status", "a;b=c.Health")])
+        assert wait_for(lambda: read(url, "reactor/temp.Theta_0")) == ([0.5, 0.25], "Good")
+        assert read(url, "a;b=c.Health.Health") == ("good", "Good")
+
+        async def browse(client):
+            return await (await client.nodes.objects.get_child("2:firmon")).get_children_descriptions()
+
+        assert [child.BrowseName.Name for child in with_client(url, browse)] == [
+            "reactor/temp",
+            "a;b=c.Health",
+        ]
+        with pytest.raises(ua.uaerrors.BadNotWritable):
+            with_client(url, lambda client: client.get_node("ns=2;s=reactor/temp.Fit_0").write_value(1.0))
+        with pytest.raises(ua.uaerrors.BadUserAccessDenied):
+            with_client(url, lambda client: client.nodes.objects.add_folder(2, "mine"))
+        with pytest.raises(ua.uaerrors.BadIdentityTokenRejected):
+            read(url, "reactor/temp.Health", username="admin")
+
+        sink.offer([event("quality", fit=0.8, expires=time.time() + 0.5)])
+        wait_for(lambda: read(url, "reactor/temp.Fit_0") == (0.8, UNCERTAIN))
+
+        (child,) = [p for p in psutil.Process().children() if bind in " ".join(p.cmdline())]
+        assert [c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"] == ["127.0.0.1"]
+        child.kill()
+        wait_for(lambda: sink.stats.failures)
+        assert wait_for(lambda: read(url, "reactor/temp.DriftAlarm")) == (True, "Good")
+    assert read(url, "reactor/temp.Health") is None
+
+
+def test_with_certificates_only_listed_clients_read(tmp_path):
+    server, listed, other = (identity(tmp_path, name) for name in ("server", "scada", "other"))
+    (allow := tmp_path / "allow").mkdir()
+    shutil.copy(listed.cert, allow)
+    bind = f"127.0.0.1:{free_port()}"
+    url = f"opc.tcp://{bind}"
+    with closing(
+        OpcuaConfig(bind=bind, cert_file=server.cert, key_file=server.key, allow=allow).open()
+    ) as sink:
+        sink.offer([event("status")])
+        assert wait_for(lambda: read(url, "reactor/temp.Health", identity=listed)) == ("good", "Good")
+        with pytest.raises(ua.uaerrors.BadUserAccessDenied):
+            read(url, "reactor/temp.Health", identity=other)
+        with pytest.raises(ua.UaError, match="No matching endpoints"):
+            read(url, "reactor/temp.Health")
+
+
+def test_a_port_in_use_is_refused_at_once():
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(RunError, match="in use"):
+        OpcuaConfig(bind=f"127.0.0.1:{taken.getsockname()[1]}").open()
