@@ -17,6 +17,12 @@ def energy(rows: Array) -> Array:
     return result
 
 
+def every(flags: Array) -> Array:
+    """For each row, whether all its flags are true."""
+    result: Array = flags[:, 0] if flags.shape[1] == 1 else np.logical_and.reduce(flags, axis=1)
+    return result
+
+
 def middle(values: Array) -> Any:
     """The upper median along the first axis; on short arrays, many times faster than `np.median`."""
     return np.sort(values, axis=0)[len(values) // 2]

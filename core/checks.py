@@ -45,7 +45,7 @@ class Checks:
 
 
 def check(x: Array, noise: Array, spread: Spread, freedom: int) -> Checks:
-    """`noise` is half the energy of the difference of each adjacent pair of periods, in `freedom` dimensions."""
+    """`noise` is half the energy of each difference of adjacent periods, in `freedom` dimensions."""
     if len(x) < LEAST_PERIODS:
         return Checks()
     moved = movement(spread.blocks, spread.floor)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import TINY, Array, energy
+from .arrays import TINY, Array, energy, every
 
 _MOST_SAMPLES = 2**19
 _STEPS = 4
@@ -27,7 +27,7 @@ def find_period(u: ArrayLike) -> float | None:
     varying = lengths > 1e-12 * abs(means[:, 0]) * np.sqrt(channels.shape[1])
     if channels.shape[1] < 4 or not varying.any():
         return None
-    lags, heights = _peaks(_correlation(centred[varying] / lengths[varying, None], known.all(axis=0)))
+    lags, heights = _peaks(_correlation(centred[varying] / lengths[varying, None], every(known.T)))
     if not len(lags) or heights.max() < _LEAST_CORRELATION:
         return None
     period, multiple = lags[np.argmax(1 - heights <= 2 * max(1 - heights.max(), 0) + 0.004)], 1

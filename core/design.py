@@ -30,6 +30,8 @@ class Design:
 
     settings: Settings
     period: int
+    rate: float
+    """The generator's cycles in that many samples: 1, unless its clock is off."""
     spectrum: Array
     """Of the input: one row per channel, zero off the excited lines."""
     scale: Array
@@ -44,17 +46,17 @@ class Design:
         return cls.from_spectrum(settings, waves.shape[1], to_spectrum(waves))
 
     @classmethod
-    def from_spectrum(cls, settings: Settings, period: int, spectrum: Array) -> Self:
+    def from_spectrum(cls, settings: Settings, period: int, spectrum: Array, rate: float = 1.0) -> Self:
         spectrum = np.where(abs(spectrum) > 1e-14 * abs(spectrum).max(axis=1, keepdims=True), spectrum, 0)
         if settings.offset:
             spectrum[:, 0] = 0
         lengths = np.sqrt(energy(flat(spectrum)))
         scale = np.where(lengths > 0, lengths, 1.0).repeat(settings.order)
-        regressors = _regressors(settings, period, spectrum)
+        regressors = _regressors(settings, rate / period, spectrum)
         regressors /= scale[:, None]
         _, strength, axes = np.linalg.svd(np.linalg.qr(regressors.T, mode="r"), full_matrices=False)
         kept = strength > (WEAK if settings.offset else SINGULAR) * strength.max(initial=0)
-        return cls(settings, period, spectrum, scale, axes[kept], strength[kept])
+        return cls(settings, period, rate, spectrum, scale, axes[kept], strength[kept])
 
     @property
     def rank(self) -> int:
@@ -94,7 +96,7 @@ class Design:
     @cached_property
     def _v(self) -> Array:
         # Rebuilt from the stored axes, not by a new SVD, so that stored statistics keep their meaning.
-        return _regressors(self.settings, self.period, self.spectrum).T @ self.theta_map
+        return _regressors(self.settings, self.rate / self.period, self.spectrum).T @ self.theta_map
 
     def project(self, spectra: Array) -> Array:
         """x for each output spectrum."""
@@ -126,7 +128,7 @@ def _excited(spectrum: Array) -> Array:
     return np.flatnonzero(spectrum.any(axis=0))
 
 
-def _regressors(settings: Settings, period: int, spectrum: Array) -> Array:
+def _regressors(settings: Settings, fundamental: float, spectrum: Array) -> Array:
     lines = _excited(spectrum)
-    filtered = spectrum.take(lines, axis=1)[:, None] * basis.responses(settings, lines / period)
+    filtered = spectrum.take(lines, axis=1)[:, None] * basis.responses(settings, lines * fundamental)
     return flat(filtered).reshape(len(spectrum) * settings.order, 2 * len(lines))

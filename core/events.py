@@ -122,7 +122,7 @@ def _published(kind: type) -> list[str]:
 
 def _plain_fields(record: Any) -> dict[str, Any]:
     plain = {}
-    for name in _published(type(record)):
+    for name in _published(record.__class__):
         value = getattr(record, name)
         if isinstance(value, float):
             value = float(value) if math.isfinite(value) else None

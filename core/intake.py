@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-import numpy as np
-
-from .arrays import Array
+from .arrays import Array, every
 from .design import Design
 from .events import Alarm
 from .learning import MISSES, PATIENCE, Learner
-from .losses import SPAN, Losses
+from .losses import Losses
 from .matching import GAINS, Matcher, frames_of, sound
 from .nominal import Nominal
 from .periods import Frames
@@ -77,9 +75,7 @@ class Intake:
         if excused:
             return []
         self.unusable += periods
-        # Only the start of a long gap, which raises the alarm, and its end, which holds it, make a difference.
-        told = sorted({*range(periods)[:SPAN], *range(periods)[-SPAN:]})
-        return [alarm for period in told for alarm in self.losses.note(first + period, _GAP)]
+        return self.losses.gap(first, periods, _GAP)
 
     def admit(self, first: int, u: Array, y: Array) -> Admitted:
         """Deal with the first one or more of these consecutive periods."""
@@ -96,7 +92,7 @@ class Intake:
 
     def _account(self, frames: Frames, matched: Array) -> tuple[Array, list[Alarm]]:
         """Count and follow the periods one by one; say which may be used."""
-        known, whole = sound(frames.u).all(axis=1).tolist(), frames.usable.all(axis=1).tolist()
+        known, whole = every(sound(frames.u)).tolist(), every(frames.usable).tolist()
         usable, alarms = matched.copy(), []
         for row, (period, fits) in enumerate(zip(frames.index.tolist(), matched.tolist(), strict=True)):
             cause = None
@@ -151,7 +147,7 @@ class Intake:
         u, last = u[:taken], first + taken - 1
         frames = frames_of(first, u, y[:taken])
         learner.remember(u)
-        seeds, known = learner.can_seed(last, u[-1:])[0], sound(u).all(axis=1)
+        seeds, known = learner.can_seed(last, u[-1:])[0], every(sound(u))
         if self.matcher:
             # Until there are two periods nothing is known of their scatter, so much is allowed.
             matched = self.matcher.judge(frames, 0.5 if learner.count == 1 else None)
@@ -169,10 +165,9 @@ class Intake:
         relearned = None
         if self.matcher and matched.any():
             learner.add(frames[matched])
-            if design := learner.fit(self.matcher):
-                self.design, relearned = design, learner.frames
+            if learner.due and self._refit(learner, self.matcher):
+                relearned = learner.frames
                 alarms += self._regain(last)
-                self.learner = None if learner.done else learner
         missed = known & ~matched
         for fits in matched[known]:
             learner.misses = 0 if fits else learner.misses + 1
@@ -186,6 +181,20 @@ class Intake:
             if learner.discarded >= PATIENCE and learner.cause and not self.excitation:
                 alarms += self._lose_probe(last, learner.since, 0.0, learner.cause)
         return Admitted(taken, frames[matched], alarms, relearned)
+
+    def _refit(self, learner: Learner, matcher: Matcher) -> bool:
+        """Bring the design up to date with the periods so far; false if they give none."""
+        frames = learner.frames
+        assert frames
+        if not (self.design and frames.exact.all()):
+            whole = int(every(frames.usable).sum())
+            design = learner.fit(matcher)
+            self.dropped += whole - int(every(frames.usable).sum())
+            if not design:
+                return False
+            self.design = design
+        self.learner = None if learner.done else learner
+        return True
 
     @staticmethod
     def _seed(learner: Learner, frame: Frames) -> Matcher:

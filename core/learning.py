@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from .arrays import Array, energy, middle, power_of_two
+from .arrays import Array, energy, every, middle, power_of_two
 from .correction import aligned
 from .cycle import find_period
 from .design import Design
-from .matching import MOST_SLIP, Matcher, sound
+from .matching import MOST_SLIP, Matcher, calm, sound
 from .nominal import Nominal, excited_lines, varies
 from .periods import Frames
 from .settings import Settings
@@ -61,7 +61,7 @@ class Learner:
 
     def can_seed(self, first: int, u: Array) -> Array:
         """Which periods could be the first of a probe. An input long without one is tried less often."""
-        result: Array = sound(u).all(axis=1) & varies(u).any(axis=1)
+        result: Array = every(sound(u)) & ~every(~varies(u))
         if self.discarded > 256:
             result &= np.arange(first, first + len(u)) % 16 == 0
         return result
@@ -86,7 +86,7 @@ class Learner:
             self.cause = self._diagnose()
 
     def better_period(self, period: int) -> int:
-        """The whole number of samples in which a generator off the sample clock repeats, given two periods."""
+        """Given two periods, the whole number of samples in which a slipping generator repeats."""
         if period * MOST_SLIP < 0.5 or self.history.shape[1] < 2 * period:
             return period
         u = self.history[:, -2 * period :]
@@ -95,39 +95,46 @@ class Learner:
         errors = [energy(u[:, lag:] - u[:, :-lag]).sum() for lag in (period, better)]
         return better if errors[1] < errors[0] / 2 else period
 
-    def fit(self, matcher: Matcher) -> Design | None:
-        """At a doubling, the design from the later periods, to whose mean `matcher` is then set.
+    @property
+    def due(self) -> bool:
+        """The number of periods has just doubled."""
+        return self.count > 1 and self.count == power_of_two(self.count)
 
-        None if there is nothing to fit yet, or if the periods had to be discarded.
+    def fit(self, matcher: Matcher) -> Design | None:
+        """The design from the later periods, to whose mean `matcher` is then set.
+
+        None if they do not convince yet, or had to be discarded.
         """
         frames, count = self.frames, self.count
-        if frames is None or count < 2 or count != power_of_two(count):
-            return None
+        assert frames
+        period, later = frames.u.shape[2], slice(count // 4, None)
         frames.shift, frames.gain = frames.shift - frames.shift[-1], frames.gain / frames.gain[-1]
-        later, period = frames[count // 4 :], frames.u.shape[2]
-        spectra = aligned(to_spectrum(later.u), later, period)
-        spectra[..., 0] = later.levels * np.sqrt(period)
-        nominal = Nominal.mean_of(spectra, period)
-        frames.exact = nominal.equals(frames.u) & nominal.equals(frames.u_before)
+        spectra = aligned(to_spectrum(frames.u), frames, period)
+        spectra[..., 0] = frames.levels * np.sqrt(period)
+        nominal = Nominal.mean_of(spectra[later], period)
         matcher.adopt(nominal, frames.u[-1])
+        frames.exact = nominal.equals(frames.u) & nominal.equals(frames.u_before)
+        # The first periods were let in before the scatter was known.
+        frames.usable[~calm(nominal.strays(spectra), nominal.scatter)] = False
 
-        slip = (
-            float(middle(nominal.distance(np.diff(later.shift)))) / nominal.steepness
-            if later.shift.any()
-            else 0
-        )
-        lines = excited_lines(spectra, period, slip)
-        wrong = (
-            count > 2 and slip > MOST_SLIP * period and not self._fits(find_period(self.history.T) or period)
-        )
-        design = (
-            None if wrong or not lines[:, 1:].any() else Design.from_spectrum(self.settings, period, lines)
-        )
-        if wrong or (not (design and design.rank) and count >= PATIENCE):
-            self.discard(0, int(frames.index[0]))
+        slip, slides = 0.0, False
+        jumps = np.diff(frames.shift[later])[np.diff(frames.index[later]) == 1]
+        if jumps.any():
+            slip = float(nominal.lags(jumps).mean())
+            slides = count > 2 and middle(nominal.distance(jumps)) > MOST_SLIP * period * nominal.steepness
+        doubted = self.discarded >= MISSES
+        if doubted and count < PATIENCE:
             return None
-        convinced = count >= PATIENCE or self.discarded < MISSES
-        return design if design and design.rank and convinced else None
+        wrong = (slides or doubted) and not self._fits(find_period(self.history.T) or period)
+        lines = excited_lines(spectra[later], period, slip)
+        if not wrong and lines[:, 1:].any():
+            rate = 1 - min(max(slip / period, -MOST_SLIP), MOST_SLIP)
+            design = Design.from_spectrum(self.settings, period, lines, rate)
+            if design.rank:
+                return design
+        if wrong or count >= PATIENCE:
+            self.discard(0, int(frames.index[0]))
+        return None
 
     def _nearest_multiple(self, found: float) -> float:
         return found * max(round(self.settings.period / found), 1)

@@ -20,10 +20,18 @@ class Losses:
     """Those whose input did not match while the probe was running. They count a quarter: a clock that
     slips by whole samples causes some, and the estimate only takes a little longer."""
     calm: int = SPAN
-    """The periods over which losses must be rare for the alarm to clear. It doubles if the alarm returns soon."""
+    """Losses must be rare over this many periods to clear the alarm. It doubles if that returns soon."""
     cleared: int | None = None
     cause: str = ""
     alarm: Alarm | None = None
+
+    def gap(self, first: int, periods: int, cause: str) -> list[Alarm]:
+        """Take a run of lost periods, of any length."""
+        alarms = [
+            alarm for period in range(first, first + periods)[:SPAN] for alarm in self.note(period, cause)
+        ]
+        self.lost += range(first + SPAN, first + periods)[-self.calm :]
+        return alarms
 
     def note(self, period: int, cause: str | None) -> list[Alarm]:
         """Take one period: lost for `cause`, or not lost."""

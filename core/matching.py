@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, before, energy
+from .arrays import Array, before, energy, every
 from .nominal import Nominal, varies
 from .periods import Frames
 
@@ -20,6 +20,11 @@ def sound(waves: Array) -> Array:
     """For each row, whether it has no bad sample."""
     result: Array = energy(waves) < _LARGEST_ENERGY
     return result
+
+
+def calm(mismatch: Array, usual: Array | float) -> Array:
+    """False for a period far worse than usual: it holds a glitch, or the moment of a change."""
+    return mismatch <= 4 * usual + 1e-3
 
 
 def frames_of(first: int, u: Array, y: Array) -> Frames:
@@ -67,7 +72,7 @@ class Matcher:
                 self.matched, self.shift, self.mismatch = True, 0.0, 0.0
                 return frames.exact
 
-        known = sound(u).all(axis=1)
+        known = every(sound(u))
         if not known.all():
             u = np.where(known[:, None, None], u, nominal.wave)
             frames.levels[~known] = nominal.levels
@@ -75,8 +80,7 @@ class Matcher:
         scatter = nominal.scatter if scatter is None else scatter
         matched: Array = known & (mismatch <= min(max(2 * scatter, 0.5), 1.0))
         matched &= (frames.gain > GAINS[0]) & (frames.gain < GAINS[1])
-        # A period that is suddenly worse than its neighbour holds a glitch, or the moment of a change.
-        matched &= mismatch <= 4 * np.maximum(before(self.mismatch, mismatch), scatter) + 1e-3
+        matched &= calm(mismatch, np.maximum(before(self.mismatch, mismatch), scatter))
         jumps = frames.shift - before(self.shift or 0.0, frames.shift)
         moved = np.flatnonzero(jumps * before(self.shift is not None, known))
         if len(moved):

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .arrays import TINY, Array, energy, middle
+from .arrays import TINY, Array, energy, every, middle
 from .spectrum import advance, flat, radians, to_spectrum, to_wave
 
 EXACT = 1e-9
@@ -33,10 +33,10 @@ class Nominal:
     @classmethod
     def mean_of(cls, spectra: Array, period: int) -> Self:
         """From the spectra of two or more aligned periods."""
-        mean = spectra.mean(axis=0)
-        nominal = cls(to_wave(mean, period), 0.0)
-        strays = (energy(flat(spectra - mean)[..., 2:]) * nominal._weights).max(axis=1)
-        nominal.scatter = float(np.sqrt(middle(strays) * (len(spectra) + 1) / (len(spectra) - 1)))
+        nominal = cls(to_wave(spectra.mean(axis=0), period), 0.0)
+        nominal.scatter = float(
+            middle(nominal.strays(spectra)) * np.sqrt((len(spectra) + 1) / (len(spectra) - 1))
+        )
         return nominal
 
     @property
@@ -76,8 +76,7 @@ class Nominal:
 
     def equals(self, u: Array) -> Array:
         """For each period of `u`, (periods, channels, T), whether it is the nominal one to rounding."""
-        result: Array = (energy(u - self.wave) <= self._rounding).all(axis=1)
-        return result
+        return every(energy(u - self.wave) <= self._rounding)
 
     def size(self, period: Array) -> float:
         """The RMS of one period's weakest channel, as a share of the nominal."""
@@ -99,6 +98,17 @@ class Nominal:
         result: Array = np.sqrt(np.maximum(2 - 2 * advance(shifts, self.period).real @ self._power, 0))
         return result
 
+    def lags(self, shifts: Array) -> Array:
+        """Small shifts, less any whole repeats of the input that they hold."""
+        slopes = self._power * radians(self.period)
+        result: Array = advance(shifts, self.period).imag @ slopes / self.steepness**2
+        return result
+
+    def strays(self, spectra: Array) -> Array:
+        """The mismatch of each aligned period."""
+        result: Array = np.sqrt((energy(flat(spectra - self._spectrum)[..., 2:]) * self._weights).max(axis=1))
+        return result
+
     def _align(self, spectra: Array) -> Match:
         """Maximise the cross-correlation: on a grid of quarter samples, then by Newton's method."""
         weighted = self._spectrum.conj() * self._weights[:, None]
@@ -111,8 +121,7 @@ class Nominal:
         spectra = spectra * advance(shift, self.period)[:, None]
         gain = (spectra * weighted).real.sum(axis=(1, 2)) / np.count_nonzero(self._weights)
         gain = np.maximum(gain, 1e-6)
-        left = energy(flat(spectra / gain[:, None, None] - self._spectrum)) * self._weights
-        return Match(shift, gain, np.sqrt(left.max(axis=1)))
+        return Match(shift, gain, self.strays(spectra / gain[:, None, None]))
 
 
 def varies(waves: Array) -> Array:

@@ -17,7 +17,11 @@ from .arrays import TINY, Array, block_means, energy
 from .design import Design
 
 BLOCKS = 32
-"""Flipping this few sums of adjacent periods keeps the bound when nearby periods are correlated."""
+"""Flipping this few sums of adjacent periods keeps a bound when nearby periods are correlated."""
+_FINER = 4
+"""Where nothing hints at correlation, this many times more blocks give the same level with less scatter."""
+_HINT = 1.25
+"""In standard deviations of a lag-1 correlation."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,10 +30,12 @@ class Spread:
 
     mean: Array
     blocks: Array
-    """The K block means, less their mean."""
+    """The coarse block means, less their mean."""
     flips: Array
-    rank: int
-    """j."""
+    """Of the fine blocks. Those of the coarse blocks are among them."""
+    confidence: float
+    """The level attained."""
+    correlated: bool
     floor: float
     """The error of rounding, below which no bound goes."""
 
@@ -37,27 +43,26 @@ class Spread:
     def of(cls, x: Array, confidence: float, floor: float = 0.0) -> Self:
         """For rows `x`, a power of two of them."""
         count = min(len(x), max(BLOCKS, 1 << math.ceil(-math.log2(1 - confidence))))
-        blocks = block_means(x, count)
-        transformed = hadamard.transform(blocks) / count
-        rank = min(math.ceil(confidence * count), count - 1)
-        return cls(transformed[0], blocks - transformed[0], transformed[1:], rank, floor)
-
-    @property
-    def confidence(self) -> float:
-        """The level attained."""
-        return self.rank / len(self.blocks)
+        fine = block_means(x, min(len(x), _FINER * count))
+        transformed = hadamard.transform(fine) / len(fine)
+        fine -= transformed[0]
+        coarse = block_means(fine, count)
+        correlated = any(_correlation(blocks) * math.sqrt(blocks.size) > _HINT for blocks in (fine, coarse))
+        attained = min(math.ceil(confidence * count), count - 1) / count
+        return cls(transformed[0], coarse, transformed[1:], attained, correlated, floor)
 
     def radius(self) -> float:
         """A bound on the length of the error."""
-        blocks = energy(self.blocks)
-        lagged = np.vdot(self.blocks[1:], self.blocks[:-1])
-        return max(float(self._bound(energy(self.flips), blocks, lagged, blocks.sum())), self.floor)
+        bound = self._bound(energy(self.flips), energy(self.blocks), _correlation(self.blocks))
+        return max(float(bound), self.floor)
 
     def each(self, functions: Array) -> Array:
         """A bound on each row of `functions` times the error; each holds at the level on its own."""
-        blocks = self.blocks @ functions.T
-        squares, lagged = blocks**2, np.vecdot(blocks[1:], blocks[:-1], axis=0)
-        bounds = self._bound((self.flips @ functions.T) ** 2, squares, lagged, squares.sum(axis=0))
+        blocks = functions @ self.blocks.T
+        correlation = np.vecdot(blocks[:, 1:], blocks[:, :-1]) / (energy(blocks) + TINY) + 1 / len(
+            self.blocks
+        )
+        bounds = self._bound((functions @ self.flips.T) ** 2, blocks**2, correlation)
         result: Array = np.maximum(bounds, self.floor * np.sqrt(energy(functions)))
         return result
 
@@ -66,24 +71,34 @@ class Spread:
         scale = np.linalg.norm(functions, axis=1)
         standard = functions.T / (scale + TINY)
         blocks = self.blocks @ standard
-        flips, squares = abs(self.flips @ standard) ** 2, abs(blocks) ** 2
-        lagged = np.vdot(blocks[1:], blocks[:-1]).real
-        bound = self._bound(
-            flips.max(axis=1, initial=0), squares.max(axis=1, initial=0), lagged, squares.sum()
-        )
-        result: Array = scale * max(bound, self.floor)
+        flips, largest = (abs(rows).max(axis=1, initial=0) ** 2 for rows in (self.flips @ standard, blocks))
+        result: Array = scale * max(self._bound(flips, largest, _correlation(blocks)), self.floor)
         return result
 
-    def _bound(self, flips: Array, blocks: Array, lagged: Any, total: Any) -> Any:
-        """The root of the j-th smallest squared flip, widened for correlation that is left between blocks.
+    def _bound(self, flips: Array, blocks: Array, correlation: Any) -> Any:
+        """The root of the j-th smallest squared flip, along the last axis; correlation only ever widens it.
 
-        The factor is the variance ratio of an AR(1) mean. On a step or a ramp it would overshoot, so the
-        widening stops at the farthest block: the plant's whole movement.
+        At a hint of correlation the coarse blocks' bound counts too, times the variance ratio of an AR(1)
+        mean. On a step or a ramp that factor would overshoot, so it stops at the plant's whole movement.
         """
-        plain = np.sort(flips, axis=0)[self.rank - 1]
-        correlation = np.minimum(np.maximum(lagged / (total + TINY) + 1 / len(blocks), 0), 0.95)
-        widened = np.minimum(plain * (1 + correlation) / (1 - correlation), blocks.max(axis=0))
-        return np.sqrt(np.maximum(plain, widened))
+        fine, coarse = flips.shape[-1] + 1, blocks.shape[-1]
+        bound = np.sort(flips)[..., round(self.confidence * fine) - 1]
+        hint = self.correlated | (correlation * math.sqrt(coarse) > _HINT)
+        if np.any(hint):
+            plain = np.sort(flips[..., fine // coarse - 1 :: fine // coarse])[
+                ..., round(self.confidence * coarse) - 1
+            ]
+            correlation = np.clip(correlation, 0, 0.95)
+            widened = np.minimum(plain * (1 + correlation) / (1 - correlation), blocks.max(axis=-1))
+            bound = np.maximum(bound, hint * np.maximum(plain, widened))
+        return np.sqrt(bound)
+
+
+def _correlation(centred: Array) -> float:
+    """Between adjacent rows, pooled over the columns, less the bias of centring."""
+    return float(np.vdot(centred[1:], centred[:-1]).real / (np.vdot(centred, centred).real + TINY)) + 1 / len(
+        centred
+    )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -107,4 +122,5 @@ class Region:
     def matrix(self) -> Array:
         """ΦΦᵀ, less the directions that the input does not excite."""
         root = self._design.x_map
-        return self._periods * root.T @ root
+        result: Array = self._periods * root.T @ root
+        return result

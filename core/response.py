@@ -44,7 +44,7 @@ def step_response(settings: Settings, theta: ArrayLike, samples: int, input: int
 
 def frequency_band(design: Design, spread: Spread, input: int) -> FrequencyBand:
     amplitudes = abs(design.spectrum[input])
-    frequency = np.flatnonzero(amplitudes > WEAK * amplitudes[1:].max()) / design.period
+    frequency = np.flatnonzero(amplitudes > WEAK * amplitudes[1:].max()) * design.rate / design.period
     return FrequencyBand(
         frequency, *_band(design, spread, basis.responses(design.settings, frequency), input)
     )

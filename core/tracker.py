@@ -49,7 +49,7 @@ class Tracker:
 
     @classmethod
     def resume(cls, settings: Settings, saved: bytes | None = None) -> Self:
-        """A tracker for these settings that goes on from a `snapshot`, taken under the same model settings."""
+        """A tracker that goes on from a `snapshot` taken under the same model settings, if there is one."""
         tracker = cls.__new__(cls)
         tracker._keywords = None
         if saved is None:
@@ -137,7 +137,7 @@ class Tracker:
         events = self.skip(self.needed % state.framer.period, excused=True)
         state.intake.interrupt()
         learned = max((channel.estimator.warmup for channel in state.channels), default=0)
-        auto = max(learned, 1) if state.channels else 0
+        auto = min(max(learned, 1), self.settings.baseline) if state.channels else 0
         state.settled = self.position + (auto if self.settings.warmup == "auto" else self.settings.warmup)
         return events
 

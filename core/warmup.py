@@ -12,7 +12,8 @@ def unsettled(x: Array, floor: float) -> int:
     """How many leading rows, of a power of two, are still on their way to where the later half lies.
 
     A short window is judged period by period. A longer one is judged on eight block means, which show a
-    slow transient that no single period does; there it must span two blocks and fall, unlike a spike or a step.
+    slow transient that no single period does; there it must span two blocks and fall, unlike a spike
+    or a step.
     """
     if len(x) < 8:
         return 0

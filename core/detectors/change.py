@@ -38,11 +38,11 @@ def describe(design: Design, centre: Array, x: Array) -> tuple[float, str]:
     lag = -(abs(cross) * omega) @ np.angle(cross) / (abs(cross) @ omega**2 + TINY)
     rate = design.settings.sample_rate
     shift = f"{abs(lag) / rate:.2g} s" if rate else f"{abs(lag):.2g} samples"
-    louder = math.sqrt(max(energy(now) / power - noise, 0)) - 1
-    return (
-        size,
-        f"response changed by {100 * size:.0f} % ({_gain(louder)}, {shift} {'more' if lag > 0 else 'less'} lag)",
-    )
+    louder = math.sqrt(max(float(energy(now)) / power - noise, 0)) - 1
+    details = [_gain(louder)] if abs(louder) > size / 5 else []
+    if abs(lag) * math.sqrt(abs(cross) @ omega**2 / (abs(cross).sum() + TINY)) > size / 5:
+        details.append(f"{'more' if lag > 0 else 'less'} lag by {shift}")
+    return size, f"response changed by {100 * size:.0f} % ({', '.join(details) or 'in shape'})"
 
 
 def _gain(change: float) -> str:

@@ -56,8 +56,10 @@ class Precision:
                 if self.met and self.outside_since
                 else max(period + 1 - quality.periods, 0)
             )
-            if moved > limit:
-                found = f"the plant moves by {100 * moved:.3g} % within the window"
+            if quality.checks.steady is False:
+                found = (
+                    f"the plant moves within the window, so the model holds only to {100 * self.value:.3g} %"
+                )
                 advice = "Look for a disturbance or a changing operating point, or shorten the window"
             else:
                 found = f"{quality.periods} periods certify the model only to {100 * region.relative:.3g} %"

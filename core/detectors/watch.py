@@ -46,7 +46,7 @@ class Watch:
         """From the window's latest periods, if they make a baseline that can be trusted."""
         x, notes = window.latest(design.settings.baseline)
         baseline = Baseline.learn(design.settings, x, notes)
-        return baseline and cls(output, baseline, Drift.start(design.rank), float(notes[-1, LEVEL]))
+        return cls(output, baseline, Drift.start(design.rank), float(notes[-1, LEVEL])) if baseline else None
 
     def target(self, design: Design) -> tuple[Array, float]:
         """The statistic that the plant should have, and the distance from it that is no drift."""
@@ -163,9 +163,9 @@ class Watch:
             message = f"the fit is back at about {100 * (1 - now):.0f} %"
             if active:
                 message = (
-                    f"the fit has fallen from about {100 * (1 - share):.0f} % to {100 * (1 - now):.0f} %, since period "
-                    f"{since}: the model class no longer describes the plant. Look for saturation, stiction, "
-                    "backlash or new dynamics"
+                    f"the fit has fallen from about {100 * (1 - share):.0f} % to {100 * (1 - now):.0f} %, "
+                    f"since period {since}: the model class no longer describes the plant. "
+                    "Look for saturation, stiction, backlash or new dynamics"
                 )
             alarms.append(
                 self._alarm("misfit", active, period, since, now - share, settings.misfit_limit, message)

@@ -101,7 +101,7 @@ def test_much_more_noise_is_neither_drift_nor_misfit():
 def test_slow_drift_is_not_absorbed():
     for _, events in faulty("ramp", 0.0001, periods=2500):
         # On the way the movement within one window may pass `precision`, which is then rightly said.
-        (drift,) = [a for a in alarms(events) if "the plant moves by" not in a.message]
+        (drift,) = [a for a in alarms(events) if a.name != "precision"]
         assert drift.name == "drift"
         assert 700 < drift.period < 1500
 

@@ -115,14 +115,14 @@ def test_too_short_a_recording_says_so():
 )
 @pytest.mark.parametrize("slip", [0.002, -0.0007])
 def test_a_slipping_generator_is_followed(probe, periods, slip):
-    held = []
+    held, fir = [], {"b": [0, 0.5, 0.3, 0.1], "a": [1], "basis": {"order": 4}}
     for seed in range(4):
-        plant = Plant(seed=seed, probe=probe, slip=slip, noise_share=0.05)
+        plant = Plant(seed=seed, probe=probe, slip=slip, noise_share=0.05, **fir)
         tracker, events = track(plant, periods)
         assert (names(events), tracker.health) == ([], "good")
         assert tracker.dropped_periods <= 2
         assert tracker.latest().fit > 0.97
-        held.append(tracker.latest().region.contains(Plant().theta()))
+        held.append(tracker.latest().region.contains([0.5, 0.3, 0.1, 0]))
     assert_rate_at_least(held, 0.95)
 
 
