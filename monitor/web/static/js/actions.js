@@ -24,7 +24,8 @@ async function attempt(title, work) {
   try {
     await work();
   } catch (error) {
-    if (error.status !== 401) await ask({ title, problem: explain(error), confirm: "Try again", submit: work });
+    if (error.status !== 401)
+      await ask({ title, problem: explain(error), confirm: "Try again", submit: work });
   }
 }
 
@@ -34,7 +35,15 @@ const shelve = (target, alarm) =>
     content: [
       h("p", `${alarmTitle(alarm)} on `, name(alarm.stream)),
       h("p.muted", "It asks for no attention until the time is up. The stream's health still shows it."),
-      h("label", "For", h("select", { name: "shelf" }, Object.keys(SHELVES).map((label) => h("option", label)))),
+      h(
+        "label",
+        "For",
+        h(
+          "select",
+          { name: "shelf" },
+          Object.keys(SHELVES).map((label) => h("option", label)),
+        ),
+      ),
     ],
     confirm: "Shelve",
     submit: (form) => send("shelve", { ...target, seconds: SHELVES[form.get("shelf")] }),
@@ -45,7 +54,10 @@ const rebaseline = (stream) =>
     title: "Accept the plant as it is now?",
     content: [
       h("p", name(stream)),
-      h("p.muted", "The baseline is forgotten and learned again. Its alarms return to normal. This cannot be undone."),
+      h(
+        "p.muted",
+        "The baseline is forgotten and learned again. Its alarms return to normal. This cannot be undone.",
+      ),
     ],
     confirm: "Rebaseline",
     submit: () => send("rebaseline", { stream }),

@@ -18,12 +18,14 @@ export function alarmState(alarm) {
   return `${state}, ${alarm.acknowledged ? "acknowledged" : "unacknowledged"}`;
 }
 
-const tone = (alarm) => (!alarm.active ? "good" : alarm.name === "stale" ? "stale" : "degraded");
+/** An alarm looks like the health that it causes. */
+const tone = (alarm) =>
+  alarm.active ? ({ stale: "stale", excitation: "uncertified" }[alarm.name] ?? "degraded") : "good";
 
 const COLUMNS = {
   time: ["Time", "fixed.muted", (alarm) => clock(alarm.time)],
   changed: ["Last change", "fixed.muted", (alarm) => clock(alarm.time)],
-  period: ["Period", "number", (alarm) => count(alarm.period)],
+  period: ["Period", "number.wide", (alarm) => count(alarm.period)],
   stream: ["Stream", "stream", (alarm) => streamLink(alarm.stream)],
   alarm: ["Alarm", "fixed", (alarm) => badge(tone(alarm), alarmTitle(alarm))],
   record: ["Alarm", "fixed", alarmTitle],
@@ -42,5 +44,8 @@ export function standingAlarms(alarms, keys, buttons, whenEmpty) {
 /** Past changes, newest first. They are a record, so they take no colour. */
 export function alarmHistory(events, keys) {
   const columns = keys.map((key) => COLUMNS[key]);
-  return [h("h2", "Alarm history"), table(columns, events.toReversed(), () => "", "No alarm has been raised.")];
+  return [
+    h("h2", "Alarm history"),
+    table(columns, events.toReversed(), () => "", "No alarm has been raised."),
+  ];
 }

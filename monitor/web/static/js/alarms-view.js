@@ -22,7 +22,10 @@ export function alarmsView(initial, setParameters) {
       const newer = { kind: "alarm", after_seq: known.at(-1)?.seq, newest: true, limit: PAGE_SIZE };
       const past = await get("history", newer, 2).catch((error) => ({ events: [], error }));
       history = [...known, ...past.events].slice(-PAGE_SIZE);
-      return { ...(await get("alarms", { offset, limit: PAGE_SIZE })), problem: past.error && explain(past.error) };
+      return {
+        ...(await get("alarms", { offset, limit: PAGE_SIZE })),
+        problem: past.error && explain(past.error),
+      };
     },
 
     draw({ alarms, total, problem }) {
@@ -30,8 +33,16 @@ export function alarmsView(initial, setParameters) {
       show(
         element,
         h("h2", "Standing alarms"),
-        standingAlarms(alarms, columns, alarmButtons, !total && "No alarm is active, unacknowledged or shelved."),
-        h("div", pager(offset, total, (to) => setParameters({ offset: to }))),
+        standingAlarms(
+          alarms,
+          columns,
+          alarmButtons,
+          !total && "No alarm is active, unacknowledged or shelved.",
+        ),
+        h(
+          "div",
+          pager(offset, total, (to) => setParameters({ offset: to })),
+        ),
         h("p.notice", problem && `The history is not up to date. ${problem}`),
         alarmHistory(history, ["time", "record", "stream", "message", "state"]),
       );

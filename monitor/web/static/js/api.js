@@ -24,7 +24,8 @@ export function get(path, parameters = {}, seconds = 5) {
   return request(`${path}?${new URLSearchParams(given)}`, { seconds });
 }
 
-export const post = (path, body) => request(path, { method: "POST", body: JSON.stringify(body), seconds: 30 });
+export const post = (path, body) =>
+  request(path, { method: "POST", body: JSON.stringify(body), seconds: 30 });
 
 export const hasToken = () => sessionStorage.getItem(KEY) != null;
 

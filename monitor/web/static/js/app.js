@@ -28,7 +28,8 @@ function address() {
 /** Change the view's parameters in the address, where a reload or a bookmark finds them. */
 function setParameters(changes) {
   const { path, parameters } = address();
-  for (const [key, value] of Object.entries(changes)) value ? parameters.set(key, value) : parameters.delete(key);
+  for (const [key, value] of Object.entries(changes))
+    value ? parameters.set(key, value) : parameters.delete(key);
   history.replaceState(null, "", `#/${path}?${parameters}`);
   poll();
 }

@@ -4,7 +4,9 @@ import { number } from "./format.js";
 
 const FONT = "11px system-ui, sans-serif";
 const LOG_FLOOR = 1e-12;
-const WHOLE_STEPS = Array.from({ length: 13 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat();
+const WHOLE_STEPS = Array.from({ length: 13 }, (_, power) =>
+  [1, 2, 5].map((step) => step * 10 ** power),
+).flat();
 
 // Per step in seconds: the tick's text, then the line added when the year, month or day changes.
 const DAY = "\n{YYYY}-{MM}-{DD}";
@@ -19,30 +21,45 @@ const TIME_TICKS = [
 export function logSafe(spec) {
   const lifted = (values) => values.map((value) => (value == null ? null : Math.max(value, LOG_FLOOR)));
   const x = spec.x.log ? { ...spec.x, values: lifted(spec.x.values) } : spec.x;
-  const series = spec.y.log ? spec.series.map((each) => ({ ...each, values: lifted(each.values) })) : spec.series;
+  const series = spec.y.log
+    ? spec.series.map((each) => ({ ...each, values: lifted(each.values) }))
+    : spec.series;
   return { ...spec, x, series };
 }
 
 function padded(values, { log, zero, span = 0, max = Infinity }, margin) {
-  const known = values.filter(Number.isFinite).map((value) => (log ? Math.log10(Math.max(value, LOG_FLOOR)) : value));
+  const known = values
+    .filter(Number.isFinite)
+    .map((value) => (log ? Math.log10(Math.max(value, LOG_FLOOR)) : value));
   if (zero || !known.length) known.push(0);
   const [low, high] = [Math.min(...known), Math.max(...known)];
   const least = Math.max(log ? 1 : span, 1e-9 * Math.abs(high));
   const pad = Math.max(margin * (high - low), (least - (high - low)) / 2) || (high > low ? 0 : 1);
-  const range = zero && low === 0 ? [0, high + 2 * pad] : [low - pad, Math.min(high + pad, Math.max(max, high))];
+  const range =
+    zero && low === 0 ? [0, high + 2 * pad] : [low - pad, Math.min(high + pad, Math.max(max, high))];
   return log ? range.map((power) => 10 ** power) : range;
 }
 
 export function xRange({ x, marks }) {
-  const ends = [x.values[0], x.values.at(-1), ...marks.filter((mark) => mark.always).map((mark) => mark.value)];
+  const ends = [
+    x.values[0],
+    x.values.at(-1),
+    ...marks.filter((mark) => mark.always).map((mark) => mark.value),
+  ];
   return padded(ends, x, x.margin ?? 0.02);
 }
 
 /** All that is drawn between the ends of the x scale, and the limits. */
 export function yRange({ x, y, series, limits }, [min, max]) {
-  const curves = series.flatMap(({ values, interval }) => (interval ? [values, interval.low, interval.high] : [values]));
+  const curves = series.flatMap(({ values, interval }) =>
+    interval ? [values, interval.low, interval.high] : [values],
+  );
   const inView = (_, index) => !(x.values[index] < min || x.values[index] > max);
-  return padded([...curves.flatMap((curve) => curve.filter(inView)), ...limits.map((limit) => limit.value)], y, 0.08);
+  return padded(
+    [...curves.flatMap((curve) => curve.filter(inView)), ...limits.map((limit) => limit.value)],
+    y,
+    0.08,
+  );
 }
 
 /** 1, 2 and 5 in each decade of a short range; otherwise some of the decades. */

@@ -1,7 +1,8 @@
 // One captioned plot, drawn by uPlot from a plain description:
 //
-//   { title, note, alarm, x: axis & {values}, y: axis, series, limits, marks }, or { title, note, empty }
+//   { title, note, alarm, x: axis & {values, held}, y: axis, series, limits, marks }, or { title, note, empty }
 //   axis:   { label, log, time, whole, zero, span, max, margin, ticks }   span is the least extent shown
+//           held draws each value as standing until the next
 //   series: { label, values, style, interval: {label, low, high, filled} }
 //   limits: [{ label, value }] across the plot;  marks: [{ label, value }] up it
 
@@ -24,15 +25,26 @@ const STYLES = {
 
 const isCrowded = ({ values }) => values.filter((value) => value != null).length > 48;
 
-function seriesOptions({ style, values }, { alarm }, colours) {
+function seriesOptions({ style, values }, { alarm, x }, colours) {
   const { ink, width, dash, size, hollow } = STYLES[style];
   const stroke = colours[alarm && style === "line" ? "alarm" : ink];
   if (!size) {
     const alone = (plot, index) => plot.data[index].filter((value) => value != null).length === 1;
-    return { stroke, width, dash: dash?.map((d) => d * devicePixelRatio), points: { show: alone, fill: stroke } };
+    const paths = x.held ? uPlot.paths.stepped({ align: 1 }) : uPlot.paths.linear();
+    const dashes = dash?.map((length) => length * devicePixelRatio);
+    return { stroke, width, dash: dashes, paths, pxAlign: 0, points: { show: alone, fill: stroke } };
   }
   const points = { show: true, size: isCrowded({ values }) ? size / 2 : size, width: 1.2 };
   return { stroke, paths: () => null, points: { ...points, fill: hollow ? "transparent" : stroke } };
+}
+
+/** Where a chart has dots, they are what is worth reading. */
+function nearestDot(series, index) {
+  const dots = series.findLast(({ style }) => STYLES[style].size)?.values ?? [];
+  const drawn = [...dots.keys()].filter((other) => dots[other] != null);
+  return index == null
+    ? index
+    : (drawn.sort((a, b) => Math.abs(a - index) - Math.abs(b - index))[0] ?? index);
 }
 
 export class Chart {
@@ -56,7 +68,11 @@ export class Chart {
     const { title, note, alarm, empty } = spec;
     this.element.classList.toggle("degraded", Boolean(alarm));
     this.#canvas.ariaLabel = empty ?? title;
-    show(this.#caption, h("div.row", h("h3", title), alarm && badge("degraded", "Alarm")), h("p.muted.small", note));
+    show(
+      this.#caption,
+      h("div.row", h("h3", title), alarm && badge("degraded", "Alarm")),
+      h("p.muted.small", note),
+    );
     if (empty) {
       this.#discard();
       show(this.#canvas, h("p.empty", empty));
@@ -67,7 +83,14 @@ export class Chart {
     const { x, y, series } = this.#spec;
     const data = [x.values, ...series.map((each) => each.values)];
     const colours = palette();
-    const shape = JSON.stringify([x.label, x.ticks, y.label, series.map((s) => [s.style, isCrowded(s)]), alarm, colours]);
+    const shape = JSON.stringify([
+      x.label,
+      x.ticks,
+      y.label,
+      series.map((s) => [s.style, isCrowded(s)]),
+      alarm,
+      colours,
+    ]);
     if (shape !== this.#shape) {
       this.#discard();
       this.#canvas.replaceChildren();
@@ -130,17 +153,27 @@ export class Chart {
   }
 
   /** The legend: names at rest, and the values under the pointer. */
-  #describe(index) {
+  #describe(pointed) {
     const { x, series } = this.#spec;
+    const index = nearestDot(series, pointed);
     const key = (style, text) => h(`span.key.${style}`, text);
     if (x.values[index] == null) {
-      const keys = series.map(({ style, label, interval }) => [key(style, label), interval && key("band", interval.label)]);
+      const keys = series.map(({ style, label, interval }) => [
+        key(style, label),
+        interval && key("band", interval.label),
+      ]);
       return show(this.#legend, keys);
     }
     const reading = ({ style, values, interval }) => {
-      const limits = interval?.high[index] != null && ` (${number(interval.low[index], 4)} to ${number(interval.high[index], 4)})`;
+      const limits =
+        interval?.high[index] != null &&
+        ` (${number(interval.low[index], 4)} to ${number(interval.high[index], 4)})`;
       return key(style, [number(values[index], 4), limits]);
     };
-    show(this.#legend, h("span", `At ${x.time ? clock(x.values[index]) : number(x.values[index], 6)}`), series.map(reading));
+    show(
+      this.#legend,
+      h("span", `At ${x.time ? clock(x.values[index]) : number(x.values[index], 6)}`),
+      series.map(reading),
+    );
   }
 }

@@ -39,8 +39,15 @@ export const askToken = (roles) =>
   ask({
     title: roles.includes("reader") ? "Sign in" : "Unlock the operator's actions",
     content: [
-      h("p.muted", "The token is in the file “token” in the daemon's storage folder, or in its http.token_file."),
-      h("label", "Token", h("input", { name: "token", type: "password", required: true, autocomplete: "off" })),
+      h(
+        "p.muted",
+        "The token is in the file “token” in the daemon's storage folder, or in its http.token_file.",
+      ),
+      h(
+        "label",
+        "Token",
+        h("input", { name: "token", type: "password", required: true, autocomplete: "off" }),
+      ),
     ],
     confirm: "Use token",
     submit: (form) => useToken(form.get("token").trim(), roles),

@@ -13,17 +13,33 @@ const gauge = (value, limit, alarmed) => [
 ];
 
 function tag(alarm) {
-  const calm = alarm.shelved_until != null ? "shelved" : !alarm.active ? "cleared" : alarm.acknowledged && "ack’d";
+  const calm =
+    alarm.shelved_until != null ? "shelved" : !alarm.active ? "cleared" : alarm.acknowledged && "ack’d";
   const text = alarmTitle(alarm) + (calm ? ` · ${calm}` : "");
-  return [h(needsAttention(alarm) && alarm.active ? "span.tag.urgent" : "span.tag", { title: alarmState(alarm) }, text), " "];
+  return [
+    h(
+      needsAttention(alarm) && alarm.active ? "span.tag.urgent" : "span.tag",
+      { title: alarmState(alarm) },
+      text,
+    ),
+    " ",
+  ];
 }
 
 const columns = (now) => [
   ["Health", "fixed", (row) => badge(row.health)],
   ["Stream", "stream", (row) => streamLink(row.stream)],
-  ["Verdict", "text", (row) => [row.alarms.map(tag), h(row.health === "good" ? "span.muted" : "span", headline(row.reason)[0])]],
+  [
+    "Verdict",
+    "text",
+    (row) => [row.alarms.map(tag), h(row.health === "good" ? "span.muted" : "span", headline(row.reason)[0])],
+  ],
   ["Drift / limit", "gauge", (row) => gauge(row.drift, row.drift_limit, isActive(row.alarms, "drift"))],
-  ["Precision / wanted", "gauge", (row) => gauge(row.precision, row.wanted_precision, isActive(row.alarms, "precision"))],
+  [
+    "Precision / wanted",
+    "gauge",
+    (row) => gauge(row.precision, row.wanted_precision, isActive(row.alarms, "precision")),
+  ],
   ["Fit", "number", (row) => fit(row.fit)],
   ["Periods", "number.wide", (row) => count(row.periods)],
   ["Updated", "number.wide", (row) => (row.updated == null ? NONE : `${duration(now - row.updated)} ago`)],
@@ -62,7 +78,11 @@ export function fleetView(initial, setParameters) {
 
     draw({ streams, counts, total, daemon }) {
       const all = Object.values(counts).reduce((sum, each) => sum + each);
-      show(chips, chip(null, "All", all), Object.entries(counts).map(([key, n]) => chip(key, badge(key), n)));
+      show(
+        chips,
+        chip(null, "All", all),
+        Object.entries(counts).map(([key, n]) => chip(key, badge(key), n)),
+      );
       const filtered = health || offset || search.value;
       const whenEmpty = filtered ? "No stream matches." : "No stream has sent a sample yet.";
       show(

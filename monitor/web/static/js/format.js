@@ -14,12 +14,17 @@ export const count = (value) => (value == null ? NONE : value.toLocaleString("en
 
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
-export const percent = (share, digits = 2) => (share == null ? NONE : `${number(100 * share, digits)}\u00a0%`);
+export const percent = (share, digits = 2) =>
+  share == null ? NONE : `${number(100 * share, digits)}\u00a0%`;
 
 export const fit = (share) => (share == null ? NONE : `${(100 * share).toFixed(1)}\u00a0%`);
 
 export function duration(seconds) {
-  const units = [[86400, "d"], [3600, "h"], [60, "min"]];
+  const units = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? [1, "s"];
   return `${Math.round(Math.max(seconds, 0) / size)}\u00a0${unit}`;
 }
@@ -43,11 +48,13 @@ export function headline(text) {
 }
 
 export function model({ basis, order, pole, delay, period, inputs, outputs, sample_rate: rate }) {
-  const poles = Array.isArray(pole) ? `poles ${number(pole[0])} ± ${number(pole[1])}j` : `pole ${number(pole)}`;
+  const poles = Array.isArray(pole)
+    ? `poles ${number(pole[0])} ± ${number(pole[1])}j`
+    : `pole ${number(pole)}`;
   return [
     `${basis === "fir" ? "FIR" : words(basis)} model, ${plural(order, "term")}${pole == null ? "" : `, ${poles}`}`,
     `delay ${plural(delay, "sample")}`,
-    `period ${plural(period, "sample")}${rate ? ` (${number(period / rate)} s)` : ""}`,
+    `T = ${plural(period, "sample")}${rate ? ` (${number(period / rate)} s)` : ""}`,
     inputs * outputs > 1 && `${plural(inputs, "input")}, ${plural(outputs, "output")}`,
   ]
     .filter(Boolean)

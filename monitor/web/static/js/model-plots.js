@@ -13,7 +13,11 @@ function frequencyAxis({ settings: { sample_rate: rate }, plots }) {
 }
 
 function timeAxis({ sample_rate: rate }, samples) {
-  return { label: `Time (${rate ? "s" : "samples"})`, whole: !rate, values: map(samples, (k) => k / (rate ?? 1)) };
+  return {
+    label: `Time (${rate ? "s" : "samples"})`,
+    whole: !rate,
+    values: map(samples, (k) => k / (rate ?? 1)),
+  };
 }
 
 /** The model as a line, with a dot and an interval at each frequency that the probe excites. */
@@ -35,34 +39,60 @@ export function gain(data) {
     note: "Certified at the probed frequencies, and only there.",
     x: frequencyAxis(data),
     y: { label: "Gain (dB)", span: 3 },
-    series: bode(data, now, before, (r, i) => decibels(gain[i] - r), (r, i) => decibels(gain[i] + r)),
+    series: bode(
+      data,
+      now,
+      before,
+      (r, i) => decibels(gain[i] - r),
+      (r, i) => decibels(gain[i] + r),
+    ),
   };
 }
 
 export function phase(data) {
   const { gain, phase, baseline_phase: baseline } = data.plots.frequency;
-  const turn = (radius, index) => (radius < gain[index] ? (180 / Math.PI) * Math.asin(radius / gain[index]) : 180);
+  const turn = (radius, index) =>
+    radius < gain[index] ? (180 / Math.PI) * Math.asin(radius / gain[index]) : 180;
   return {
     title: "Bode phase",
     note: "More lag at high frequencies points to a longer dead time.",
     x: frequencyAxis(data),
     y: { label: "Phase (degrees)", span: 10 },
-    series: bode(data, phase, baseline, (r, i) => phase[i] - turn(r, i), (r, i) => phase[i] + turn(r, i)),
+    series: bode(
+      data,
+      phase,
+      baseline,
+      (r, i) => phase[i] - turn(r, i),
+      (r, i) => phase[i] + turn(r, i),
+    ),
   };
 }
 
 export function change(data) {
   const { gain, radius, change, baseline_gain: baseline } = data.plots.frequency;
+  const { tolerance } = data.settings;
   const share = (of, scale) => finite(map(radius, (_, index) => (100 * of[index]) / scale[index]));
   return {
     title: "Change by frequency",
-    note: "A change well above the uncertainty is real.",
+    note: "Level means the gain has changed; sloped, the dynamics.",
     x: frequencyAxis(data),
     y: { label: "Share of the gain (%)", log: true },
     series: [
-      { label: `Uncertainty, ${level(data.quality)}`, values: share(radius, baseline ?? gain), style: "rings" },
-      change && { label: `Change from ${data.reference.toLowerCase()}`, values: share(change, baseline), style: "dots" },
+      {
+        label: `Model's ${level(data.quality)} band`,
+        values: share(radius, baseline ?? gain),
+        style: "rings",
+      },
+      change && {
+        label: `Change from ${data.reference.toLowerCase()}`,
+        values: share(change, baseline),
+        style: "dots",
+      },
     ],
+    limits:
+      change && tolerance
+        ? [{ label: `Overall tolerance ${percent(tolerance)}`, value: 100 * tolerance }]
+        : [],
   };
 }
 
@@ -101,7 +131,12 @@ export function coefficients({ settings: { order }, quality, plots, input, refer
     y: { label: "θ (y per unit of u)", zero: true },
     series: [
       plots.baseline && { label: reference, values: terms(plots.baseline), style: "rings" },
-      { label: "Model", values: terms(quality.theta), style: "dots", interval: { label: `${level(quality)} interval`, low, high } },
+      {
+        label: "Model",
+        values: terms(quality.theta),
+        style: "dots",
+        interval: { label: `${level(quality)} interval`, low, high },
+      },
     ],
   };
 }
@@ -122,7 +157,13 @@ export const residual = ({ settings, plots: { period } }) => ({
   note: "A pattern points to too few terms or a nonlinearity.",
   x: timeAxis(settings, period.sample),
   y: { label: "Residual (units of y)", zero: true },
-  series: [{ label: "Measured − modelled", values: map(period.measured, (y, i) => y - period.modelled[i]), style: "line" }],
+  series: [
+    {
+      label: "Measured − modelled",
+      values: map(period.measured, (y, i) => y - period.modelled[i]),
+      style: "line",
+    },
+  ],
 });
 
 export const probe = ({ settings, quality, plots: { period } }) => ({
@@ -140,7 +181,13 @@ export function flips({ quality: { certificate }, plots: { flips } }) {
     note: `Each flip is an error that the noise could have caused. p̂ = ${percent(certificate.p_hat)} of them reach ε.`,
     x: { label: "Size of a flip, in multiples of ε", log: true, margin: 0.06, values: sizes },
     y: { label: "Flips this large (%)", zero: true, max: 105 },
-    series: [{ label: "Flips", values: map(flips.share, (share) => 100 * share).toReversed(), style: sizes.length < 32 ? "dots" : "line" }],
+    series: [
+      {
+        label: "Flips",
+        values: map(flips.share, (share) => 100 * share).toReversed(),
+        style: sizes.length < 32 ? "dots" : "line",
+      },
+    ],
     marks: [{ label: "ε", value: 1, always: true }],
   };
 }

@@ -24,7 +24,7 @@ export function drawIntervals(plot, { x, series }, colours) {
     ctx.fillStyle = colours.band;
     for (const { low, high, filled } of series.map((each) => each.interval).filter(Boolean)) {
       const known = [...x.values.keys()].filter((index) => high[index] != null);
-      const width = Math.min(Math.max(box.width / known.length / 3, pixel), 7 * pixel);
+      const width = Math.min(Math.max(box.width / known.length / 2.5, pixel), 14 * pixel);
       ctx.beginPath();
       for (const index of known) {
         const [top, bottom] = [up(high[index]), up(low[index])];
@@ -41,7 +41,7 @@ export function drawIntervals(plot, { x, series }, colours) {
   });
 }
 
-export function drawRules(plot, { limits, marks }, colours) {
+export function drawRules(plot, { series, limits, marks }, colours) {
   clipped(plot, (ctx, box, pixel) => {
     const [right, bottom, gap] = [box.left + box.width, box.top + box.height, 4 * pixel];
     ctx.font = `${11 * pixel}px system-ui, sans-serif`;
@@ -64,8 +64,10 @@ export function drawRules(plot, { limits, marks }, colours) {
 
     for (const { label, value } of limits) {
       const y = plot.valToPos(value, "y", true);
-      const top = y - box.top > 4 * gap ? y - 3.4 * gap : y + gap;
-      rule([box.left, y], [right, y], label, right - gap - ctx.measureText(label).width, top);
+      const curveAbove = series.at(-1).values.find((each) => each != null) > value;
+      const below = y - box.top < 4 * gap || (curveAbove && bottom - y > 4 * gap);
+      const top = below ? y + gap : y - 3.4 * gap;
+      rule([box.left, y], [right, y], label, box.left + gap, top);
     }
     let free = -Infinity;
     for (const { label, value } of marks) {

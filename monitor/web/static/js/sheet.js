@@ -3,15 +3,23 @@
 import { isActive } from "./alarm-table.js";
 import { Chart } from "./chart.js";
 import { h, show } from "./dom.js";
-import { headline, words } from "./format.js";
+import { headline, sentence, words } from "./format.js";
 import * as model from "./model-plots.js";
 import { checks, tiles } from "./tiles.js";
 import * as trend from "./trend-plots.js";
 import { badge } from "./widgets.js";
 
 const SECTIONS = [
-  ["Has the plant changed?", "pairs", [trend.drift, model.change, model.gain, model.phase, model.step, model.coefficients]],
-  ["Does the model describe it?", "", [model.period, model.residual, model.probe, trend.fit, trend.noise, checks]],
+  [
+    "Has the plant changed?",
+    "pairs",
+    [trend.drift, model.change, model.gain, model.phase, model.step, model.coefficients],
+  ],
+  [
+    "Does the model describe it?",
+    "",
+    [model.period, model.residual, model.probe, trend.fit, trend.noise, checks],
+  ],
   ["How precise is the model?", "four", [trend.precisionByPeriods, trend.precision, model.flips, trend.risk]],
 ];
 
@@ -20,10 +28,14 @@ export function verdict({ title, health, reason, remark, buttons, alarms = [] })
   const [finding, advice] = headline(reason);
   return h(
     `section.card.verdict.${health}`,
-    h("div.row", h("h1.name", title), badge(health), buttons),
-    h("p.sentence", finding),
-    advice && !alarms.some((alarm) => alarm.message.includes(advice)) && h("p", advice),
-    h("p.muted.small", remark),
+    h(
+      "div",
+      h("div.row", h("h1.name", title), badge(health)),
+      h("p.sentence", finding),
+      advice && !alarms.some((alarm) => sentence(alarm.message).includes(advice)) && h("p", advice),
+      h("p.muted.small", remark),
+    ),
+    buttons,
   );
 }
 
@@ -37,7 +49,16 @@ export class Sheet {
   #tiles = h("div.tiles");
   #checks = h("div.card");
   #charts = new Map();
-  #sections = h("div", SECTIONS.map(([title, layout, parts]) => [h("h2", title), h(`div.plots.${layout}`, parts.map((part) => this.#place(part)))]));
+  #sections = h(
+    "div",
+    SECTIONS.map(([title, layout, parts]) => [
+      h("h2", title),
+      h(
+        `div.plots.${layout}`,
+        parts.map((part) => this.#place(part)),
+      ),
+    ]),
+  );
   #scheme = matchMedia("screen and (prefers-color-scheme: dark)");
 
   element = h("div", this.#channels, this.#notice, this.#tiles, this.#sections);
@@ -46,9 +67,15 @@ export class Sheet {
   constructor(options) {
     this.#options = options;
     this.#scheme.onchange = () => {
+      if (!this.#drawn) return;
       this.#drawn = undefined;
       options.onChoice();
     };
+  }
+
+  /** Turn to the first output that has an active alarm. */
+  turnTo(alarms) {
+    this.output = alarms.find((alarm) => alarm.active && alarm.output != null)?.output ?? 0;
   }
 
   draw({ settings, quality, wanted, plots, trend, history, alarms, notice, outdated }) {
@@ -95,7 +122,9 @@ export class Sheet {
       this[channel] = event.target.selectedIndex;
       this.#options.onChoice();
     };
-    const options = Array.from({ length: total }, (_, index) => h("option", `${words(channel)} ${index}`));
+    const options = Array.from({ length: total }, (_, index) =>
+      h("option", { selected: index === this[channel] }, `${words(channel)} ${index}`),
+    );
     return h("select", { "aria-label": channel, onchange: choose }, options);
   }
 }

@@ -12,10 +12,16 @@ import { facts, name } from "./widgets.js";
 const HISTORY = 50;
 const REDRAW_SECONDS = 3;
 
-const counterFacts = (counters) => facts(Object.entries(counters).map(([key, value]) => [words(key), count(value)]));
+const counterFacts = (counters) =>
+  facts(Object.entries(counters).map(([key, value]) => [words(key), count(value)]));
 
 const settingFacts = (settings) =>
-  facts(Object.entries(settings).map(([key, value]) => [key, key === "reference" && value ? "given" : String(value ?? NONE)]));
+  facts(
+    Object.entries(settings).map(([key, value]) => [
+      key,
+      key === "reference" && value ? "given" : String(value ?? NONE),
+    ]),
+  );
 
 const remarks = ({ shelves, rejection }) => [
   shelves
@@ -39,15 +45,23 @@ export function streamView(parameters) {
   let details = { trend: [], history: [], plots: null };
 
   const quality = () => state.qualities.find((each) => each.output === sheet.output);
-  const urgentNews = () => JSON.stringify([sheet.output, sheet.input, state.health, !quality(), state.alarms.map((a) => a.seq)]);
+  const urgentNews = () =>
+    JSON.stringify([sheet.output, sheet.input, state.health, !quality(), state.alarms.map((a) => a.seq)]);
 
   async function fetchDetails() {
     const { output, input } = sheet;
     const { trend, history } = details;
     const [newer, { events }, plots] = await Promise.all([
       get("trend", { stream, after_seq: trend.at(-1)?.seq }, 30),
-      get("history", { stream, kind: "alarm", after_seq: history.at(-1)?.seq, newest: true, limit: HISTORY }, 30),
-      quality() && get("plots", { stream, output, input }, 30).catch((e) => (e.status === 404 ? null : Promise.reject(e))),
+      get(
+        "history",
+        { stream, kind: "alarm", after_seq: history.at(-1)?.seq, newest: true, limit: HISTORY },
+        30,
+      ),
+      quality() &&
+        get("plots", { stream, output, input }, 30).catch((e) =>
+          e.status === 404 ? null : Promise.reject(e),
+        ),
     ]);
     details = {
       trend: [...trend, ...newer.points].slice(-newer.limit),
@@ -72,9 +86,15 @@ export function streamView(parameters) {
   function draw() {
     const { health, reason, settings, alarms, daemon } = state;
     const current = quality();
-    const buttons = h("div.row.push", current && exportButton(stream, sheet.output), rebaselineButton(stream));
+    const buttons = h("div.row", current && exportButton(stream, sheet.output), rebaselineButton(stream));
     const updated = current && ` · certified ${duration(daemon.time - current.time)} ago`;
-    const remark = [model(settings), updated, remarks(state.status)];
+    const { periods, dropped_periods: dropped } = state.status.counters;
+    const remark = [
+      model(settings),
+      ` · now in period ${count(periods + dropped)}`,
+      updated,
+      remarks(state.status),
+    ];
     show(head, verdict({ title: name(stream), health, reason, remark, buttons, alarms }));
     show(standing, standingAlarms(alarms, ["alarm", "message", "changed", "state"], alarmButtons));
     const outdated = current && (["stale", "uncertified"].includes(health) || current.expires < daemon.time);
@@ -87,7 +107,9 @@ export function streamView(parameters) {
       wanted: state.wanted_precisions[sheet.output],
       alarms,
       outdated,
-      notice: outdated ? `The last certificate, from ${clock(current.time)}, is shown. It no longer holds.` : problem,
+      notice: outdated
+        ? `The last certificate, from ${clock(current.time)}, is shown. It no longer holds.`
+        : problem,
     });
     show(past, alarmHistory(details.history, ["time", "period", "record", "message", "state"]));
     show(counters, counterFacts(state.status.counters));
@@ -99,6 +121,7 @@ export function streamView(parameters) {
     element: h("div", head, standing, sheet.element, past, records),
     load: () => get("stream", { stream }),
     draw(answer) {
+      if (!state) sheet.turnTo(answer.alarms);
       state = answer;
       update();
     },

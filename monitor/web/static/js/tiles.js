@@ -7,32 +7,53 @@ import { badge, facts, meter } from "./widgets.js";
 function tile(title, value, remark, { alarm, bar } = {}) {
   const heading = h("div.row", h("span.muted", title), alarm && badge("degraded", "Alarm"));
   const gauge = bar && meter(...bar, alarm);
-  return h(`div.card.tile.${alarm ? "degraded" : ""}`, heading, h("strong", value), gauge, h("span.muted.small", remark));
+  return h(
+    `div.card.tile.${alarm ? "degraded" : ""}`,
+    heading,
+    h("strong", value),
+    gauge,
+    h("span.muted.small", remark),
+  );
 }
 
 export function tiles({ settings, quality, wanted, active, reference }) {
   const { region, certificate, drift, drift_limit: limit } = quality;
   const bound = certificate.p_bound_exact;
   return [
-    tile("Drift", percent(drift), drift == null ? "no baseline yet" : `from the ${reference.toLowerCase()}; limit ${percent(limit)}`, {
-      alarm: active("drift"),
-      bar: [drift, limit],
-    }),
+    tile(
+      "Drift",
+      percent(drift),
+      drift == null ? "no baseline yet" : `from the ${reference.toLowerCase()}; limit ${percent(limit)}`,
+      {
+        alarm: active("drift"),
+        bar: [drift, limit],
+      },
+    ),
     tile(
       "Precision",
       region.relative == null ? NONE : `±${percent(region.relative)}`,
       `${percent(region.confidence)} sure; wanted ${percent(wanted)}`,
       { alarm: active("precision"), bar: [region.relative, wanted] },
     ),
-    tile("Fit", fit(quality.fit), `misfit ${number(quality.misfit_rms, 2)} RMS, in units of y`, { alarm: active("misfit") }),
+    tile(
+      "Fit",
+      fit(quality.fit),
+      quality.misfit_rms ? `misfit ${number(quality.misfit_rms, 2)} RMS` : "no misfit beyond the noise",
+      { alarm: active("misfit") },
+    ),
     tile("Noise", number(quality.noise_rms), "RMS, in units of y", { alarm: active("noise") }),
     tile("Window", `N = ${count(quality.periods)}`, `periods, of at most ${count(settings.window)}`),
-    tile("Error beyond ε", `p̂ = ${percent(certificate.p_hat)}`, bound == null ? "its bound is withheld" : `the chance is at most ${percent(bound)}`),
+    tile(
+      "Error beyond ε",
+      `p̂ = ${percent(certificate.p_hat)}`,
+      bound == null ? "its bound is withheld" : `the chance is at most ${percent(bound)}`,
+    ),
   ];
 }
 
 export function checks({ quality: { checks } }) {
-  const answer = (holds, no = "No") => (holds == null ? "Too early to tell" : holds ? "Yes" : h("strong", no));
+  const answer = (holds, no = "No") =>
+    holds == null ? "Too early to tell" : holds ? "Yes" : h("strong", no);
   const movement = `No: ${checks.shape === "step" ? "a step of" : "it wanders by"} ${percent(checks.movement)}`;
   return [
     h("h3", "Checks"),
@@ -42,6 +63,9 @@ export function checks({ quality: { checks } }) {
       ["Noise Gaussian", answer(checks.gaussian)],
       ["Noise white", answer(checks.white)],
     ]),
-    h("p.muted.small", "The bounds on p need all four. The precision, the bands and the alarms do not need Gaussian or white noise."),
+    h(
+      "p.muted.small",
+      "The bounds on p need all four. The precision, the bands and the alarms do not need Gaussian or white noise.",
+    ),
   ];
 }

@@ -2,7 +2,8 @@
 
 import { count, percent, words } from "./format.js";
 
-const column = (points, key, scale = 1) => points.map((point) => (point[key] == null ? null : scale * point[key]));
+const column = (points, key, scale = 1) =>
+  points.map((point) => (point[key] == null ? null : scale * point[key]));
 
 /** The x axis, with a mark wherever one of the alarms `names` was raised. */
 function overTime({ points, history, active, byPeriod }, ...names) {
@@ -11,19 +12,27 @@ function overTime({ points, history, active, byPeriod }, ...names) {
   const key = byPeriod ? "period" : "time";
   const raised = history.filter(
     (event, index) =>
-      event.active && names.includes(event.name) && !history.slice(0, index).findLast((e) => e.name === event.name)?.active,
+      event.active &&
+      names.includes(event.name) &&
+      !history.slice(0, index).findLast((e) => e.name === event.name)?.active,
   );
   // A wall clock can be set back, and a plot needs its x in order.
   let latest = -Infinity;
   const values = points.map((point) => (latest = Math.max(latest, point[key])));
   return {
     alarm: names.some(active),
-    x: byPeriod ? { label: "Period", whole: true, span: 4, values } : { label: "Time", time: true, span: 5, values },
+    x: {
+      values,
+      held: true,
+      span: 5,
+      ...(byPeriod ? { label: "Period", whole: true } : { label: "Time", time: true }),
+    },
     marks: raised.map((event) => ({ label: `${words(event.name)} alarm`, value: event[key] })),
   };
 }
 
-const wantedLimit = ({ wanted }) => (wanted ? [{ label: `Wanted ${percent(wanted)}`, value: 100 * wanted }] : []);
+const wantedLimit = ({ wanted }) =>
+  wanted ? [{ label: `Wanted ${percent(wanted)}`, value: 100 * wanted }] : [];
 
 export function drift(data) {
   const { settings, points, reference } = data;
@@ -77,14 +86,26 @@ export function precisionByPeriods(data) {
   const { relative } = quality.region;
   const certified = new Map(points.map((point) => [point.periods, point.precision]));
   certified.set(quality.periods, relative);
-  const sizes = Array.from({ length: Math.log2(Math.max(settings.window, quality.periods)) }, (_, index) => 2 << index);
+  const sizes = Array.from(
+    { length: Math.log2(Math.max(settings.window, quality.periods)) },
+    (_, index) => 2 << index,
+  );
   const reached = sizes.map((size) => ({ precision: size <= quality.periods ? certified.get(size) : null }));
-  const expected = sizes.map((size) => (relative == null ? null : 100 * relative * Math.sqrt(quality.periods / size)));
-  const needed = wanted && relative > wanted && 2 ** Math.ceil(Math.log2(quality.periods * (relative / wanted) ** 2));
+  const expected = sizes.map((size) =>
+    relative == null ? null : 100 * relative * Math.sqrt(quality.periods / size),
+  );
+  const needed =
+    wanted && relative > wanted && 2 ** Math.ceil(Math.log2(quality.periods * (relative / wanted) ** 2));
   return {
     title: "Precision against N",
     note: `Four times the periods halve the error.${needed ? ` The wanted precision needs about N = ${count(needed)}.` : ""}`,
-    x: { label: "Periods in the window, N", log: true, margin: 0.04, values: sizes, ticks: sizes.filter((_, i) => sizes.length < 10 || i % 2) },
+    x: {
+      label: "Periods in the window, N",
+      log: true,
+      margin: 0.04,
+      values: sizes,
+      ticks: sizes.filter((_, i) => sizes.length < 10 || i % 2),
+    },
     y: { label: "Error bound (% of y)", log: true },
     series: [
       { label: "Expected, as 1/√N", values: expected, style: "dashed" },

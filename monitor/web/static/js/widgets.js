@@ -9,7 +9,8 @@ export const badge = (health, text = words(health)) => h(`span.badge.${health}`,
 
 export const name = (stream) => h("bdi.name", stream);
 
-export const streamLink = (stream) => h("a", { href: `#/stream?${new URLSearchParams({ stream })}` }, name(stream));
+export const streamLink = (stream) =>
+  h("a", { href: `#/stream?${new URLSearchParams({ stream })}` }, name(stream));
 
 /** A bar for `value`, with `limit` at its middle. It takes colour only while there is an alarm. */
 export function meter(value, limit, alarmed) {
@@ -21,17 +22,33 @@ export function meter(value, limit, alarmed) {
 /** A table from columns of [heading, cell classes, row => content], and each row's own classes. */
 export function table(columns, rows, classesOf, whenEmpty) {
   if (!rows.length) return whenEmpty && h("p.card.empty", whenEmpty);
-  const cell = (row, [heading, classes, content]) => h(`td.${classes}`, { "data-label": heading }, content(row));
+  const cell = (row, [heading, classes, content]) =>
+    h(`td.${classes}`, { "data-label": heading }, content(row));
   return h(
     "table",
-    h("thead", h("tr", columns.map(([heading, classes]) => h(`th.${classes}`, { scope: "col" }, heading)))),
-    h("tbody", rows.map((row) => h(`tr.${classesOf(row)}`, columns.map((column) => cell(row, column))))),
+    h(
+      "thead",
+      h(
+        "tr",
+        columns.map(([heading, classes]) => h(`th.${classes}`, { scope: "col" }, heading)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map((row) =>
+        h(
+          `tr.${classesOf(row)}`,
+          columns.map((column) => cell(row, column)),
+        ),
+      ),
+    ),
   );
 }
 
 export function pager(offset, total, go) {
   if (total <= PAGE_SIZE && !offset) return null;
-  const turn = (label, to, disabled) => h("button", { disabled, "data-to": to, onclick: () => go(to) }, label);
+  const turn = (label, to, disabled) =>
+    h("button", { disabled, "data-to": to, onclick: () => go(to) }, label);
   const end = Math.min(offset + PAGE_SIZE, total);
   return h(
     "div.row.pager",
@@ -41,4 +58,8 @@ export function pager(offset, total, go) {
   );
 }
 
-export const facts = (pairs) => h("dl", pairs.map(([term, value]) => [h("dt", term), h("dd", value)]));
+export const facts = (pairs) =>
+  h(
+    "dl",
+    pairs.map(([term, value]) => [h("dt", term), h("dd", value)]),
+  );

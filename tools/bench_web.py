@@ -1,0 +1,138 @@
+"""What the HTTP side costs a real daemon whose loop is kept as busy as a publisher can make it.
+
+    python tools/bench_web.py --streams 1000
+
+Prints the time that each route takes to answer, and the ingest throughput with and without ten dashboard
+pages open in Chromium. Throughput is per CPU second of the whole daemon, so that the browser's own use of
+the processor does not count against it. Needs the `test` extra, and Chromium on PATH.
+"""
+
+import itertools
+import multiprocessing
+import re
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import click
+import httpx
+import numpy as np
+import zmq
+
+from firmon.core.plants import Plant
+from firmon.monitor.wire import encode_samples
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.browser import chromium, open_page
+from support.daemon import Daemon
+
+NAME = "line{0}/loop{1:05}"
+ROUTES = {
+    "fleet view": "/api/v1/streams?limit=100",
+    "search": "/api/v1/streams?limit=100&search=loop00",
+    "all streams": "/api/v1/streams",
+    "/metrics": "/metrics",
+    "plots": f"/api/v1/plots?stream={NAME.format(0, 0)}",
+    "trend": f"/api/v1/trend?stream={NAME.format(0, 0)}",
+    "history": "/api/v1/history?newest=true",
+}
+LEARNED = 160
+"""Periods that give each stream a baseline before anything is timed."""
+
+
+def publish(address, names, samples):
+    """Send as fast as the daemon takes. Every stream gets the same recording, round and round."""
+    plant = Plant(seed=1)
+    u, y = plant.run(2048 * plant.period)
+    socket = zmq.Context().socket(zmq.XPUB)
+    socket.setsockopt(zmq.XPUB_NODROP, 1)
+    socket.sndhwm = 100
+    socket.connect(address)
+    socket.recv()
+    head = LEARNED * plant.period
+    parts = (slice(start, start + samples) for start in itertools.count(head, samples))
+    topics = [name.encode() for name in names]
+    for part in itertools.chain([slice(head)], parts):
+        index = np.arange(part.start or 0, part.stop) % len(u)
+        body = encode_samples(u[index], y[index])
+        for topic in topics:
+            socket.send(topic, zmq.SNDMORE)
+            socket.send(body)
+
+
+def progress(client):
+    """Messages taken and CPU seconds spent so far."""
+    text = client.get("/metrics").text
+    names = ("firmon_messages_total", "process_cpu_seconds_total")
+    return np.array([float(re.search(rf"^{name} (\S+)", text, re.MULTILINE)[1]) for name in names])
+
+
+def throughput(client, seconds):
+    before = progress(client)
+    time.sleep(seconds)
+    messages, cpu = progress(client) - before
+    return messages / cpu
+
+
+def time_routes(client):
+    """The pause between two rounds outlasts the server's cache of the fleet and of the metrics."""
+    times = {name: [] for name in ROUTES}
+    for _ in range(3):
+        for name, path in ROUTES.items():
+            start = time.perf_counter()
+            client.get(path).raise_for_status()
+            times[name].append(time.perf_counter() - start)
+        time.sleep(5)
+    for name, taken in times.items():
+        print(f"{name:12} median {statistics.median(taken):.3f} s, worst {max(taken):.3f} s")
+
+
+def cost_of_pages(client, names, seconds, rounds):
+    views = ["", "", "", "?search=loop00", "alarms", *(f"stream?stream={name}" for name in names[:5])]
+    alone, watched = [], []
+    with chromium() as browser:
+        for _ in range(rounds):
+            alone.append(throughput(client, seconds))
+            with ExitStack() as pages:
+                for view in views:
+                    page = pages.enter_context(open_page(browser, f"{client.base_url}/#/{view}"))
+                    page.wait_for_selector("canvas" if view.startswith("stream") else "#link time")
+                watched.append(throughput(client, seconds))
+        alone.append(throughput(client, seconds))
+    for name, rates in (("no page", alone), ("ten pages", watched)):
+        print(f"{name:12} {', '.join(f'{rate:,.0f}' for rate in rates)} messages per CPU second")
+    print(f"ten pages cost {1 - statistics.mean(watched) / statistics.mean(alone):.1%} of the throughput")
+
+
+@click.command(help=__doc__)
+@click.option("--streams", default=1000)
+@click.option("--samples", default=1, help="In each message.")
+@click.option("--seconds", default=15.0, help="Of each measurement of throughput.")
+@click.option("--rounds", default=3, help="Measurements with the pages open; 0 times the routes only.")
+def main(streams, samples, seconds, rounds):
+    names = [NAME.format(n % 10, n) for n in range(streams)]
+    table = {"*": {**Plant().model, "stale_after": 3600.0}}
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        daemon = stack.enter_context(closing(Daemon(folder, table, fleet={"buffer_megabytes": 4}))).start()
+        addresses = daemon.addresses
+        client = stack.enter_context(httpx.Client(base_url=addresses["http"], trust_env=False, timeout=60))
+        publisher = multiprocessing.get_context("spawn").Process(
+            target=publish, args=(addresses["input"][0], names, samples)
+        )
+        publisher.start()
+        stack.callback(publisher.kill)
+        while (good := client.get("/api/v1/streams?limit=0").json()["counts"]["good"]) < streams:
+            print(f"{good} of {streams} streams have a baseline", end="\r", file=sys.stderr)
+            time.sleep(1)
+        print(f"\n{streams} streams, {samples} sample(s) a message")
+        time_routes(client)
+        if rounds:
+            cost_of_pages(client, names, seconds, rounds)
+
+
+if __name__ == "__main__":
+    main()
