@@ -120,7 +120,7 @@ def _fewest_periods(confidence: float) -> int:
 
 
 def _alternating(samples: int, run: int) -> Array:
-    return 1.0 - 2.0 * (np.arange(samples) // run % 2)
+    return np.where(np.arange(samples) // run % 2, -1.0, 1.0)
 
 
 def _scaled(columns: list[Array], amplitude: float) -> Array:

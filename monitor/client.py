@@ -57,7 +57,7 @@ class Endpoint:
             socket.close()
             failure = InputError if error.errno in (zmq.EINVAL, zmq.EPROTONOSUPPORT) else RunError
             verb = "bind" if self.bind else "connect to"
-            raise failure(f"cannot {verb} {self.address}: {zmq.strerror(error.errno)}") from None
+            raise failure(f"cannot {verb} {self.address}: {zmq.strerror(error.errno or 0)}") from None
         return socket
 
 
@@ -135,7 +135,7 @@ class Subscriber:
 
     def __init__(self, endpoint: Endpoint, topics: Sequence[str] = ("",)) -> None:
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
-        self._endpoint, self._topics = endpoint, topics
+        self._endpoint, self._topics, self._heard = endpoint, topics, 0.0
         self._connect()
 
     def receive(self, timeout: float) -> Event | None:

@@ -64,7 +64,7 @@ class Plant:
             raise ValueError(f"b needs one row for each of the probe's {self.inputs} inputs")
         if self.feedback and (self.inputs > 1 or self._b[0, 0]):
             raise ValueError("feedback needs one input, and a delay of a sample or more")
-        poles = np.roots(self._loop(self._b, self._a)) if self.feedback else []
+        poles = np.roots(self._loop(self._b, self._a)) if self.feedback else np.empty(0)
         slowest = np.abs([*np.roots(self._a), *poles, self.ar]).max()
         if slowest >= 1:
             raise ValueError("the plant, its loop and its noise must be stable")

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import TINY, Array, energy, middle, power_of_two
+from ..arrays import TINY, Array, energy, every, middle, power_of_two
 from ..events import Uncertified
+from ..matching import sound
 from ..nominal import Nominal, excited_lines, varies
 from ..spectrum import advance, to_spectrum, to_wave
 
@@ -73,8 +74,7 @@ def _usable(u: Array, y: Array, first: int) -> Array:
         raise Uncertified(
             f"the record is too short: it holds {len(u)} whole period(s), and 2 are needed{after}"
         )
-    whole = (abs(u) < 1e70).all(axis=(1, 2)) & (abs(y) < 1e70).all(axis=(1, 2))
-    index = first + np.flatnonzero(whole[first:])
+    index = first + np.flatnonzero(every(sound(u[first:])) & every(sound(y[first:])))
     if len(index) < 2:
         raise Uncertified("fewer than two periods are free of bad or missing samples")
     waves = u[index]

@@ -24,8 +24,11 @@ Band = tuple[float, float]
 Report = dict[str, Any]
 
 USUAL_PERIOD = 64
+FEWEST_LINES = 8
+"""Per input: a narrow band gets a period long enough to hold them."""
 PRBS_REACH = 0.44
 """A PRBS has half its power density left at this share of its clock rate."""
+_SIZE = Number(1e-30, 1e30)
 _MODEL_FLAGS = {"basis", "order", "pole", "delay", "offset", "no_offset", "confidence", "precision"}
 _UNUSED_FLAGS = Settings.model_fields.keys() - _MODEL_FLAGS - {"period", "inputs", "sample_rate"}
 
@@ -33,16 +36,16 @@ _UNUSED_FLAGS = Settings.model_fields.keys() - _MODEL_FLAGS - {"period", "inputs
 @click.command("probe")
 @click.option("--kind", type=click.Choice(["multisine", "prbs", "square"]), default="multisine")
 @click.option("--band", type=POSITIVE, nargs=2, metavar="LOW HIGH", help="In Hz. It sets the period.")
-@click.option("--amplitude", type=POSITIVE, default=1.0, help="The largest distance from the centre.")
-@click.option("--centre", type=Number(), default=0.0, help="The operating point.")
+@click.option("--amplitude", type=_SIZE, default=1.0, help="The largest distance from the centre.")
+@click.option("--centre", type=Number(-1e30, 1e30), default=0.0, help="The operating point.")
 @click.option(
     "--lines", type=click.IntRange(1), help="Thin a multisine to this many per input, on a log scale."
 )
 @click.option(
     "--output", "-o", type=click.Path(path_type=Path), help="Write one period as CSV; - for stdout."
 )
-@click.option("--noise", type=POSITIVE, help="The output's noise, RMS. With --order it gives the forecast.")
-@click.option("--gain", type=POSITIVE, default=1.0, help="The RMS of the response over that of one input.")
+@click.option("--noise", type=_SIZE, help="The output's noise, RMS. With --order it gives the forecast.")
+@click.option("--gain", type=_SIZE, default=1.0, help="The RMS of the response over that of one input.")
 @click.option("--rho", type=Number(1e-6, 1), default=0.05, help="The wanted margin of the bound on p.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @stream_settings
@@ -74,7 +77,7 @@ def command(
         rate = settings.sample_rate or 1.0
         if band and not band[0] <= band[1] <= rate / 2:
             raise ValueError(f"--band must rise, and end at or below half the sample rate, {rate / 2:g} Hz")
-        band = band and (band[0] / rate, band[1] / rate)
+        band = band and (max(band[0] / rate, 1e-30), band[1] / rate)
         wave = amplitude * _wave(kind, band, given.get("period"), settings.inputs, lines)
         settings = Settings.of(**{"order": 1} | given | {"period": len(wave)})
     except ValueError as error:
@@ -82,7 +85,7 @@ def command(
 
     report = _signal(kind, wave, rate) | _margin(rho, settings.confidence)
     if "order" in given:
-        report |= _model(Design.of(settings, centre + wave), noise, gain)
+        report |= _model(Design.of(settings, wave if settings.offset else centre + wave), noise, gain)
     if output:
         names = ["u"] if settings.inputs == 1 else [f"u{i + 1}" for i in range(settings.inputs)]
         write_table(output, ["time", *names], [np.column_stack([np.arange(len(wave)) / rate, centre + wave])])
@@ -99,23 +102,32 @@ for _flag in command.params:
 
 def _wave(kind: str, band: Band | None, period: int | None, inputs: int, lines: int | None) -> Array:
     """One period of unit amplitude, (T, inputs)."""
-    slowest = period or (min(1 / band[0], 1e18) if band else USUAL_PERIOD)
-    longest = slowest if period else slowest * (inputs if kind == "multisine" and band else 1)
-    if longest > MAX_PERIOD or (kind != "multisine" and 2**inputs > MAX_PERIOD):
-        raise ValueError(f"the period would be over the limit of {MAX_PERIOD} samples; sample more slowly")
+    slowest = _allowed(1 / band[0]) if band else USUAL_PERIOD
     if kind == "multisine":
-        wave = _multisine(band, round(longest), inputs, lines)
+        if band and not period:
+            resolved = (lines or FEWEST_LINES) / (band[1] - band[0]) if band[1] > band[0] else 0
+            period = _allowed(inputs * max(slowest, resolved))
+        wave = _multisine(band, period or USUAL_PERIOD, inputs, lines)
     elif kind == "square":
-        wave = probe.square(period or max(round(slowest / 2**inputs), 1) * 2**inputs, inputs=inputs)
+        period = period or _allowed(max(round(slowest / 2**inputs), 1) * 2**inputs)
+        wave = probe.square(period, inputs=inputs)
     else:
         wave = _prbs(band, period, inputs)
     return wave.reshape(len(wave), inputs)
 
 
+def _allowed(period: float) -> int:
+    if period > MAX_PERIOD:
+        raise ValueError(f"the period would be over the limit of {MAX_PERIOD} samples; sample more slowly")
+    return round(period)
+
+
 def _multisine(band: Band | None, period: int, inputs: int, lines: int | None) -> Array:
     low, high = band or (0, 0.5)
     first = max(round(low * period), 1)
-    harmonics = np.arange(first, min(round(high * period), (period - 1) // 2) + 1)
+    harmonics = np.arange(
+        first, min(int(high * period + (0.5 if low == high else 1e-9)), (period - 1) // 2) + 1
+    )
     if lines and lines * inputs < len(harmonics):
         steps = np.arange(lines * inputs)
         spaced = np.geomspace(first, harmonics[-1], len(steps)).round().astype(int)
@@ -134,11 +146,10 @@ def _prbs(band: Band | None, period: int | None, inputs: int) -> Array:
         ]
         if not sizes or (sizes[-1][0] < 4 and sizes[-1][1] > 1):
             raise ValueError(
-                f"the period of a PRBS is a multiple of {repeats} × (2^n − 1); leave --period out"
+                f"a PRBS has a period of hold × {15 * repeats}, {31 * repeats}, {63 * repeats} …"
             )
         bits, hold = min(sizes, key=lambda size: abs(size[1] - hold))
-    if repeats * hold * (2**bits - 1) > MAX_PERIOD:
-        raise ValueError(f"the period would be over the limit of {MAX_PERIOD} samples; sample more slowly")
+    _allowed(repeats * hold * (2**bits - 1))
     return probe.prbs(bits, hold, inputs=inputs)
 
 
@@ -193,7 +204,7 @@ def _words(report: Report, settings: Settings) -> list[str]:
     time_unit, frequency_unit = ("s", "Hz") if settings.sample_rate else ("samples", "cycles a sample")
 
     def span(periods: int) -> str:
-        return f"{periods * report['seconds']:,.7g} {time_unit}"
+        return f"{periods * report['seconds']:,.10g} {time_unit}"
 
     low, high = report["band"]
     seconds = f" ({span(1)})" if settings.sample_rate else ""

@@ -34,7 +34,10 @@ def _fault(text: str) -> Fault:
         raise ValueError("must be KIND[=SIZE][@FROM[-UNTIL]], such as gain=1.2@300")
     kind, size, at, until = parts.groups()
     return Fault(
-        kind.replace("-", "_"), float(at or FAULT_PERIOD), size and float(size), float(until or "inf")
+        kind.replace("-", "_"),
+        float(at or FAULT_PERIOD),
+        float(size) if size else None,
+        float(until or "inf"),
     )
 
 
