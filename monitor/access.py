@@ -8,8 +8,8 @@ from urllib.parse import SplitResult, urlsplit
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from .hosts import is_loopback
 from .section import ConfigPath, Section
-from .web.config import is_loopback
 
 
 def require_extra(extra: str, module: str) -> None:

@@ -2,10 +2,9 @@
 
 import logging
 import re
-import signal
 import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -21,7 +20,7 @@ from ..logs import log
 from ..sources import payload
 from ..sources.bridge import Bridge, TaggedStream, TagTable
 from ..sources.grid import LONGEST_WAIT
-from .options import POSITIVE, Command, Number, publishing
+from .options import POSITIVE, Command, Number, publishing, until_interrupted
 
 Server = TypeVar("Server", bound=Remote)
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -135,12 +134,10 @@ def _streams(options: dict[str, Any]) -> dict[str, TaggedStream]:
 
 @contextmanager
 def _bridge(options: dict[str, Any]) -> Iterator[Bridge]:
-    """Ctrl-C and SIGTERM end it cleanly."""
     endpoint: Endpoint = options["endpoint"]
     streams = _streams(options)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    with suppress(KeyboardInterrupt), Publisher(endpoint) as publisher:
+    with until_interrupted(), Publisher(endpoint) as publisher:
         log.info("publishing %d stream(s) on %s", len(streams), publisher.address)
         yield Bridge(streams, publisher, options["wait"], options["hold"])

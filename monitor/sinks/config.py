@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from ..access import Broker, PrivatePath, TlsRemote, require_extra
+from ..hosts import is_loopback, split_address
 from ..section import ConfigPath, Section
 from ..service import Sink
-from ..web.config import is_loopback, split_address
 from .worker import Worker
 
 Topic = Annotated[str, Field(pattern=r"^[^$+#\x00-\x1f][^+#\x00-\x1f]*$", max_length=1000)]

@@ -7,8 +7,8 @@ from http import HTTPStatus
 import msgspec
 
 from ..access import read_secret
+from ..hosts import is_loopback
 from ..service import Event
-from ..web.config import is_loopback
 from .config import WebhookConfig
 
 ABOUT_THE_EVENT = {
