@@ -13,10 +13,11 @@ from firmon.core.settings import problems
 
 from .curve import CurveConfig
 from .errors import InputError
+from .hosts import is_loopback
 from .section import ConfigPath, Section
 from .shards import WHOLE, Shard
 from .sinks.config import MqttConfig, OpcuaConfig, WebhookConfig
-from .web.config import HttpConfig, is_loopback
+from .web.config import HttpConfig
 from .wire import check_name
 
 DEFAULT_INPUT = "tcp://127.0.0.1:5555"

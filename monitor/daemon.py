@@ -35,7 +35,7 @@ NAP = 0.001
 """While messages flow, sleeping this long is far cheaper than being woken for each of them."""
 LONGEST_DRAIN = 0.05
 """Seconds for which receiving goes before computing, so that a burst waits here and is not lost."""
-LAST_DRAIN = 1.0
+LAST_QUIET, LAST_DRAIN = 0.05, 1.0
 COUNTERS = (
     "messages", "rejected", "shed", "disconnects", "connections_broken", "connections_silent",
     "peers_refused", "stream_faults", "storage_failures", "history_dropped", "reload_failures",
@@ -69,14 +69,15 @@ class Daemon:
         self._wake()
 
     def run(self) -> None:
+        # Freeing one large block makes glibc keep such memory, in place of faulting it in for every array.
+        bytes(2**23)
         with ExitStack() as stack:
-            for part in (self._bell, self._ringer, self._outlets, self._sources):
-                stack.callback(part.close)
             stack.enter_context(threadpool_limits(1))  # more would only spin on such small products
-            self._open_sockets(self._config)
+            stack.enter_context(self._bell)
+            stack.enter_context(self._ringer)
             self._open_state(stack)
-            stack.callback(self._sinks.close)
-            stack.callback(self._desk.close)
+            for part in (self._sinks, self._outlets, self._sources, self._desk, self._keeper):
+                stack.callback(part.close)
             stack.callback((self._folder / "addresses.json").unlink, missing_ok=True)
             self._apply(self._config)
             gc.freeze()
@@ -85,11 +86,14 @@ class Daemon:
             self._loop()
             notify("STOPPING=1")
             self._wind_up()
+        log.info("stopped")
 
     def _open_sockets(self, config: Config) -> None:
-        parameters = max(settings.parameters for settings in self._config.streams.values())
+        parameters = max(settings.parameters for settings in config.streams.values())
         outlet = partial(Outlet, config.output, parameters, self._reactor, self._counters)
-        source = partial(Source, config.input, self._clock.now.listened, self._reactor, self._counters)
+        source = partial(
+            Source, config.input, self._fleet, self._clock.now.listened, self._reactor, self._counters
+        )
         self._outlets.match({"output": (config.output, outlet)})
         self._sources.match({"input": (config.input, source)})
         self._outlet, self._source = self._outlets.open["output"], self._sources.open["input"]
@@ -114,7 +118,6 @@ class Daemon:
     def _apply(self, config: Config) -> None:
         """Make a configuration the one in force. Streams come last, as nothing can fail after them."""
         self._open_sockets(config)
-        self._source.receiver = self._fleet
         wanted: dict[str, tuple[object, Callable[[], Sink]]] = {
             "http": (config.http, partial(server.start, config.http, self._desk, self._folder))
         }
@@ -221,10 +224,12 @@ class Daemon:
         notify("READY=1")
 
     def _wind_up(self) -> None:
-        """Compute all that has arrived, store it, and say the last counters."""
+        """Compute all that has arrived, and say the last counters."""
         self._desk.close()
-        end = time.monotonic() + LAST_DRAIN
-        while (self._receive(0) or self._source.deaf) and time.monotonic() < end:
+        start = heard = time.monotonic()
+        while time.monotonic() < min(heard + LAST_QUIET, start + LAST_DRAIN):
+            if self._receive(LAST_QUIET) or self._source.deaf:
+                heard = time.monotonic()
             self._fleet.work(more_coming=False)
             self._publish()
         for _ in self._fleet.finish():
@@ -232,9 +237,6 @@ class Daemon:
             self._keeper.save_due()
             notify("EXTEND_TIMEOUT_USEC=30000000", "WATCHDOG=1")
         self._publish()
-        if not self._keeper.close():
-            raise RunError(f"stopped, but the latest state is lost: {self._keeper.shared.storage_error}")
-        log.info("stopped")
 
     def _all_sinks(self) -> list[Sink]:
         return [*self._outlets.open.values(), *self._sinks.open.values()]

@@ -58,7 +58,6 @@ class Inbox:
         self._calls: deque[tuple[Call, Cursor]] = deque()
         self._queued_bytes = 0
         self._room = 1
-        self._heard: float | None = None
         self._opening: int | None = None
         self._former_runs: tuple[str | int, ...] = ()
         self.tune(settings)
@@ -96,14 +95,15 @@ class Inbox:
             type(u) is float
             and type(y) is float
             and self._k == message.k
-            and message.run_id == self._run_id
+            and self._run_id == message.run_id
             and self._single
-            and self._heard is not None
         ):
             return self.add(message, now)
         # The next single sample: `add` for the case that can come a million times a second.
-        if now != self._heard:
+        pace = self.pace
+        if now > pace.note_after:
             self._arrive(now)
+        pace.heard = now
         self._u.append(u)
         self._y.append(y)
         if self._k is not None:
@@ -127,8 +127,9 @@ class Inbox:
             count, u, y = count - seen, u[seen * self._u_row :], y[seen * self._y_row :]
             if not count:
                 return
-        if now != self._heard:
+        if now > self.pace.note_after:
             self._arrive(now)
+        self.pace.heard = now
         if self._settings.sample_rate:
             self.pace.promised = count / self._settings.sample_rate
         self._u.frombytes(u)
@@ -153,7 +154,7 @@ class Inbox:
         while self._calls and weight < self._block:
             call, _ = item = self._calls.popleft()
             self._queued_bytes -= _size(call)
-            weight += max(call.count if call.verb == "update" else 0, self._block / 64)
+            weight += max(call.count if call.verb == "update" else 0, self._block // 64 + 1)
             taken.append(item)
         return taken
 
@@ -164,7 +165,6 @@ class Inbox:
             self._wake()
 
     def _arrive(self, now: float) -> None:
-        self._heard = now
         if self.pace.arrive(now, self.samples):
             self._wake()
 

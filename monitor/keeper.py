@@ -1,6 +1,7 @@
 """What is stored when. Events pass through here, so none is published before what it reports is safe."""
 
 import itertools
+import logging
 import sqlite3
 import time
 from collections import Counter, deque
@@ -11,6 +12,7 @@ import msgspec
 from firmon.core import Settings
 
 from . import database, history
+from .errors import RunError
 from .health import Moment
 from .journal import Entry
 from .logs import Throttle, log
@@ -39,7 +41,7 @@ class Keeper:
     def __init__(self, store: Store, now: Moment, history_bytes: float, counters: Counter[str]) -> None:
         self._store, self._counters = store, counters
         self.history_bytes = history_bytes
-        self.seq = store.seq
+        self.seq, self._names = store.seq, dict.fromkeys(store.names())
         self.shared = Shared(now, self.seq)
         self.views: dict[str, StreamView] = {}
         """What has been released of each stream. Other threads read it."""
@@ -51,7 +53,7 @@ class Keeper:
         self._lent: set[Pipeline] = set()
         self._history: dict[str, deque[Event]] = {kind: deque() for kind in MAX_UNSAVED}
         self._retry_at = 0.0
-        self._complain = Throttle()
+        self._complain = Throttle(logging.ERROR, repeats_after=0)
         self._reserved = self.seq + SEQ_RESERVE
         try:
             with store.transaction(sync=True):
@@ -60,11 +62,15 @@ class Keeper:
             raise database.refusal(store.folder, error) from None
 
     def names(self) -> list[str]:
-        return self._store.names()
+        """The streams that have been stored."""
+        return list(self._names)
 
     def pipeline(self, name: str, settings: Settings) -> Pipeline:
         """A stream as it was stored, or a new one."""
-        stored = self._store.read(name)
+        try:
+            stored = self._store.read(name) if name in self._names else None
+        except sqlite3.Error as error:
+            raise database.refusal(self._store.folder, error) from None
         record, qualities = (_decode_record(stored[0]), _decode_events(stored[1])) if stored else (None, [])
         return Pipeline(name, settings, self.shared, record, qualities, partial(self._store.journal, name))
 
@@ -139,10 +145,11 @@ class Keeper:
     def try_again_now(self) -> None:
         self._retry_at = 0.0
 
-    def close(self) -> bool:
-        """Store everything, and hand back the unused `seq`. Return whether that worked."""
+    def close(self) -> None:
+        """Store everything, and hand back the unused `seq`."""
         self.try_again_now()
-        return self._save(list(self._unsaved), sync=True, last=True)
+        if not self._save(list(self._unsaved), sync=True, last=True):
+            raise RunError(f"stopped, but the latest state is lost: {self.shared.storage_error}")
 
     def _save(self, pipelines: list[Pipeline], sync: bool, last: bool = False) -> bool:
         """A failure is reported and nothing more: what was to be saved stays due, and monitoring goes on."""
@@ -155,7 +162,7 @@ class Keeper:
             self._retry_at = now + RETRY_AFTER
             self._counters["storage_failures"] += 1
             if self.shared.storage_error is None:
-                log.error("storage fails: %s. Monitoring goes on, but a crash would lose state.", error)
+                self._complain(f"storage fails: {error}. Monitoring goes on, but a crash would lose state")
             self.shared.storage_error = f"storage fails: {error}"
         for pipeline in pipelines:
             pipeline.urgent = False
@@ -177,10 +184,10 @@ class Keeper:
                 if lent and not pipeline.journal.stored:
                     continue
                 entry = None if lent else self._entry(pipeline)
-                stale = (
+                renewed = (
                     pipeline in self._recertified or (entry and entry.is_snapshot) or not pipeline.qualities
                 )
-                latest = _encode(list(pipeline.qualities.values())) if stale else None
+                latest = _encode(list(pipeline.qualities.values())) if renewed else None
                 self._store.write(pipeline.name, _encode(pipeline.record()), latest)
                 if entry:
                     self._store.append(pipeline.name, entry)
@@ -193,6 +200,7 @@ class Keeper:
         for pipeline in pipelines:
             self._unsaved.pop(pipeline, None)
             self._recertified.discard(pipeline)
+            self._names[pipeline.name] = None
         for events in self._history.values():
             events.clear()
 

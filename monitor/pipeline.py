@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import zlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -43,11 +44,17 @@ class Shared:
     def __init__(self, now: Moment, seq: int = 0) -> None:
         self.now = now
         self.next_seq = itertools.count(seq + 1).__next__
-        self.heartbeat = math.inf
+        self.heartbeat: float | None = None
         """Seconds between `status` events."""
         self.storage_error: str | None = None
         self.ready: dict[Pipeline, None] = {}
         """Those with samples to compute, longest waiting first."""
+
+    def next_beat(self, phase: float) -> float:
+        """When a stream's next heartbeat is due. Each has its own phase, so that a fleet's are spread out."""
+        if self.heartbeat is None:
+            return math.inf
+        return self.now.wall + self.heartbeat * (1 - (self.now.wall / self.heartbeat + phase) % 1)
 
 
 class Job(NamedTuple):
@@ -83,7 +90,7 @@ class Pipeline:
         self._health = Health(pace, restored=self._cursor.samples > 0)
         self.qualities = {quality["output"]: quality for quality in qualities}
         self._status: Event = {}
-        self._beat = 0.0
+        self._beat, self._phase = 0.0, zlib.crc32(name.encode()) / 2**32
         self.due = 0.0
         """The Unix time by which to call `review`."""
         self.urgent = False
@@ -145,7 +152,7 @@ class Pipeline:
         events = self._watch_silence()
         if shelves and any(0 < shelf.until <= now.wall for shelf in shelves):
             events += self._urgently(self._alarms.expire(now.wall))
-            self._beat = 0.0
+            self._status = {}
         silent = self._alarms.is_active("stale")
         expires = min([quality["expires"] for quality in self.qualities.values()], default=math.inf)
         verdict, holds_until = self._health.judge(now, silent, expires)
@@ -168,17 +175,16 @@ class Pipeline:
             raise InputError(f"{self.name} has no output {action.output}")
         if action.verb == "ack":
             return self._urgently(self._alarms.acknowledge(action.alarm, action.output))
-        self.urgent = True
         if action.verb == "shelve":
             if action.seconds is None or not 0 <= action.seconds < math.inf:
                 raise InputError("shelving needs a finite time of 0 seconds or more")
             now = self._shared.now.wall
             shelf = Shelf(action.alarm, action.output, now + action.seconds)
-            return self._alarms.shelve(shelf, now) + self.heartbeat()
+            return self._alarms.shelve(shelf, now) + self._restate()
         if self._health.fault:
             self.journal.start_afresh()  # the stored state may be the cause
         self.qualities = {}
-        return self._report(self.journal.run(Call("rebaseline"))) + self.heartbeat()
+        return self._report(self.journal.run(Call("rebaseline"))) + self._restate()
 
     def retune(self, settings: Settings) -> None:
         """Go on under other settings of the same model."""
@@ -217,6 +223,11 @@ class Pipeline:
             self._model, self._counters, self._cursor, self._position, usual, alarms.standing, alarms.shelves
         )
 
+    def _restate(self) -> list[Event]:
+        """As `review`, with a `status` that counts as news and so goes into the history."""
+        self._status = {}
+        return self.review()
+
     def _report(self, results: Results) -> list[Event]:
         events: list[Event] = []
         for result in results:
@@ -251,7 +262,7 @@ class Pipeline:
     def _announce(self, verdict: Verdict) -> Event:
         changed = verdict.health != self._status.get("health")
         self.urgent |= changed
-        self._beat = self._shared.now.wall + self._shared.heartbeat
+        self._beat = self._shared.next_beat(self._phase)
         self._status = self._stamp(
             {
                 "kind": "status",

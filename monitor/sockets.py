@@ -49,6 +49,7 @@ class Side:
         self._context.max_sockets = 8192
         self._warn = Throttle()
         self.gate = self._context.socket(zmq.REP)
+        self.gate.linger = 0
         self.gate.bind("inproc://zeromq.zap.01")
         reactor.add(self.gate, self._answer)
 
@@ -67,22 +68,19 @@ class Side:
             socket.set(ZAP_ENFORCE_DOMAIN, 1)
         return socket
 
-    def bind(self, socket: Socket, address: str) -> str:
-        """Return the address with the port that was chosen."""
+    def attach(self, socket: Socket, address: str, listens: bool) -> str:
+        """Bind or connect. Return the address, with the port that was chosen."""
         try:
-            socket.bind(address)
+            (socket.bind if listens else socket.connect)(address)
         except zmq.ZMQError as error:
-            socket.close()
-            raise RunError(
-                f"cannot listen on {address} ({self._name}.bind): {zmq.strerror(error.errno or 0)}"
-            ) from None
-        return socket.getsockopt_string(zmq.LAST_ENDPOINT)
+            verb, key = ("listen on", "bind") if listens else ("connect to", "connect")
+            cause = zmq.strerror(error.errno or 0)
+            raise RunError(f"cannot {verb} {self._name}.{key} {address}: {cause}") from None
+        return socket.getsockopt_string(zmq.LAST_ENDPOINT) if listens else address
 
     def close(self) -> None:
-        """Call it when the side's own sockets are closed."""
         self._reactor.remove(self.gate)
-        self.gate.close(linger=0)
-        self._context.term()
+        self._context.destroy()
 
     def _answer(self) -> None:
         version, request, _domain, address, _identity, mechanism, *keys = self.gate.recv_multipart()

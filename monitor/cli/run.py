@@ -27,6 +27,7 @@ def command(config: Path, shard: Shard) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     daemon = Daemon(partial(load, config, shard), shard)
     signal.signal(signal.SIGHUP, lambda *_: daemon.reload())
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: daemon.stop())
+    signal.signal(signal.SIGTERM, lambda *_: daemon.stop())
+    # A second Ctrl-C does not wait for a backlog to be computed.
+    signal.signal(signal.SIGINT, lambda *_: (daemon.stop(), signal.signal(signal.SIGINT, signal.SIG_DFL)))
     daemon.run()

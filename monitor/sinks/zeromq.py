@@ -42,7 +42,7 @@ class Outlet:
         socket.xpub_verbose, socket.maxmsgsize = True, MAX_SUBSCRIPTION
         socket.sndhwm = min(QUEUE_EVENTS, QUEUE_BYTES // (1000 + 30 * parameters))
         try:
-            self.address = self._side.bind(socket, config.bind)
+            self.address = self._side.attach(socket, config.bind, listens=True)
         except BaseException:
             self._side.close()
             raise

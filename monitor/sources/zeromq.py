@@ -8,6 +8,7 @@ import zmq
 from zmq.utils.monitor import parse_monitor_message
 
 from ..config import InputConfig
+from ..errors import RunError
 from ..logs import Throttle
 from ..pace import Pace
 from ..sockets import Reactor, Side
@@ -41,12 +42,12 @@ class Receiver(Protocol):
 
 
 class Source:
-    """The input side. Nothing is read before `receiver` is set."""
+    """The input side."""
 
-    receiver: Receiver
-
-    def __init__(self, config: InputConfig, now: float, reactor: Reactor, counters: Counter[str]) -> None:
-        self.config, self.reactor, self.counters = config, reactor, counters
+    def __init__(
+        self, config: InputConfig, receiver: Receiver, now: float, reactor: Reactor, counters: Counter[str]
+    ) -> None:
+        self.config, self.receiver, self.reactor, self.counters = config, receiver, reactor, counters
         self.side = Side("input", config.curve, reactor, counters)
         self.warn = Throttle()
         self.now = now
@@ -98,15 +99,16 @@ class _Link:
         )  # prefixes cannot express names or globs, and a misspelt name should be reported
         self._connected_at: float | None = None
         self._lost_at: float | None = None
-        if self._listens:
-            self.address = source.side.bind(socket, self.address)
         self._monitor = socket.get_monitor_socket(
             zmq.EVENT_CONNECTED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
         )
-        if not self._listens:
-            socket.connect(self.address)
         source.reactor.add(socket, self._drain)
         source.reactor.add(self._monitor, self._note)
+        try:
+            self.address = source.side.attach(socket, self.address, self._listens)
+        except RunError:
+            self.close()
+            raise
 
     def close(self) -> None:
         self._socket.disable_monitor()
