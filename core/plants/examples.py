@@ -1,6 +1,7 @@
 """The paper's plant and a few of the kinds met in industry."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -62,4 +63,9 @@ EXAMPLES: dict[str, Callable[[], dict[str, Any]]] = {
 
 def example(name: str, **changes: Any) -> Plant:
     """One of `EXAMPLES`, with any of `Plant`'s fields changed."""
-    return Plant(**EXAMPLES[name]() | changes)
+    return Plant(**_fields(name) | changes)
+
+
+@cache
+def _fields(name: str) -> dict[str, Any]:
+    return EXAMPLES[name]()

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import textwrap
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -54,16 +55,19 @@ class Board:
         """At most `most` lines, the worst streams first."""
         healths = {name: self._health(stream) for name, stream in self._streams.items()}
         names = sorted(healths, key=lambda name: (_ORDER.index(healths[name]), name))[:most]
-        rows = [row for name in names for row in self._rows(name, healths[name])][: max(most - 2, 1)]
+        rows = [row for name in names for row in self._rows(name, healths[name])]
         sizes = [max(map(len, column)) for column in zip(_HEADER, *rows, strict=True)]
         lines = []
         for name, health, *figures, note in (_HEADER, *rows):
             cells = [name.ljust(sizes[0]), health.ljust(sizes[1]), *map(str.rjust, figures, sizes[2:]), note]
-            line = "  ".join(cells)[:width].rstrip()
-            lines.append(click.style(line, _COLOURS[health]) if health in _COLOURS else line)
+            line = "  ".join(cells)
+            parts = [line if len(line) <= width else "  ".join(cells[:-1])[:width]]
+            if len(line) > width and health in _COLOURS:  # what is wrong is worth lines of its own
+                parts += [f"  {part}" for part in textwrap.wrap(note, max(width - 2, 1))]
+            lines += [click.style(part, _COLOURS[health]) if health in _COLOURS else part for part in parts]
         counts = Counter(healths.values())
         total = ", ".join(f"{counts[health]} {health}" for health in _ORDER if counts[health])
-        return [*lines, (total or "No stream has been heard of yet.")[:width]]
+        return [*lines[: most - 1], (total or "No stream has been heard of yet.")[:width]]
 
     def _health(self, stream: _Stream) -> str:
         return "unknown" if self.silent or stream.status is None else str(stream.status["health"])

@@ -55,7 +55,7 @@ speed_option = click.option("--speed", type=Number(1e-4), default=20.0, help="Pe
 @click.command("simulate", epilog=FAULTS_HELP)
 @click.option("--plant", "name", type=click.Choice(list(STREAMS)), default="reactor")
 @click.option("--stream", type=check_name, metavar="NAME", help="[default: reactor/temp, or the plant's own]")
-@click.option("--copies", type=click.IntRange(1, 100_000), default=1, help="A fleet: NAME/0, NAME/1 ...")
+@click.option("--copies", type=click.IntRange(1, 20_000), default=1, help="A fleet: NAME/0, NAME/1 ...")
 @fault_option
 @click.option("--noise", type=click.Choice(list(NOISES)), help="The kind of noise.")
 @click.option("--noise-share", type=Number(0), help="Its level, as a share of the output's RMS.")

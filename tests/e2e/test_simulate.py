@@ -1,0 +1,99 @@
+"""`firmon simulate` into the real daemon, seen through `firmon watch`."""
+
+import json
+import os
+import pty
+import signal
+import tomllib
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from firmon.core import Tracker
+from firmon.core.plants import FAULTS, Fault, Plant
+from firmon.monitor.cli import main
+from firmon.monitor.sources.simulator import STREAMS
+from support.commands import line_with, started
+from support.daemon import ANY_PORT, firmon
+from support.programs import free_port
+
+
+def simulate(arguments):
+    return CliRunner().invoke(main, ["simulate", *arguments.split()], catch_exceptions=False)
+
+
+def test_a_simulated_fault_reaches_each_kind_of_watcher(daemons):
+    streams = tomllib.loads(simulate("--copies 2 --fast --print-config").stdout)["streams"]
+    daemon = daemons(streams | {"other": Plant().model}).start()
+    watch = ["watch", "reactor/*", "--connect", daemon.addresses["output"]]
+    listener, (terminal, screen) = daemon.listen(), pty.openpty()
+    with started(*watch, "--json") as events, started(*watch) as log, started(*watch, stdout=screen) as table:
+        flags = ["--copies=2", "--fast", "--periods=256", "--chunk=1000", "--fault=gain=1.5@150"]
+        assert firmon("simulate", *flags, "--connect", daemon.addresses["input"][0]).returncode == 0
+        listener.status("reactor/temp/1", samples=256 * 64, periods=256, gaps=0)
+
+        plant = Plant(seed=1, faults=[Fault("gain", 150, 1.5)])
+        (expected,) = (e for e in Tracker(**plant.model).update(*plant.run(256 * 64)) if e.kind == "alarm")
+        alarm = json.loads(line_with(events, '"alarm", "stream": "reactor/temp/1"'))
+        assert (alarm["name"], alarm["period"], alarm["active"]) == ("drift", expected.period, True)
+        assert "gain up" in line_with(log, "drift alarm (ACTIVE)")
+        drawn = b""
+        while b"2 degraded\r\n" not in drawn or b"\x1b[J" not in drawn:
+            drawn += os.read(terminal, 4096)
+
+        daemon.listen().until(kind="alarm")  # the daemon repeats its state to all
+        for process, how in ((events, signal.SIGINT), (log, signal.SIGTERM), (table, signal.SIGHUP)):
+            process.send_signal(how)
+            assert process.wait(30) == 0
+        later = [json.loads(line) for line in events.stdout]
+        assert alarm not in later
+        assert "other" not in {event["stream"] for event in later}
+        assert log.stdout.read().endswith("2 degraded\n")
+    os.close(terminal)
+    os.close(screen)
+
+
+def test_with_no_daemon_both_say_so():
+    address = f"tcp://127.0.0.1:{free_port()}"
+    with started("simulate", "--bind", ANY_PORT) as simulator:
+        result = firmon("watch", "--connect", address, "--duration", 0.2)
+        assert (result.returncode, result.stdout) == (1, "")
+        assert f"no event came from {address}" in result.stderr
+        assert "Waiting for a daemon" in simulator.stderr.readline()
+        simulator.terminate()
+        assert simulator.wait(30) == 0
+
+
+@pytest.mark.parametrize("plant", STREAMS)
+def test_each_plant_is_good_under_its_own_configuration(plant):
+    (table,) = tomllib.loads(simulate(f"--plant {plant} --print-config").stdout)["streams"].values()
+    rows = np.loadtxt(simulate(f"--plant {plant} --periods 130 -o -").stdout.splitlines()[1:], delimiter=",")
+    tracker = Tracker(**table)
+    tracker.update(rows[:, 1:-1], rows[:, -1])
+    assert tracker.health == "good"
+
+
+@pytest.mark.parametrize("kind", FAULTS)
+def test_each_fault_can_be_injected(kind):
+    healthy, faulty = (
+        simulate(f"--periods 6 -o - {flag}").stdout.splitlines() for flag in ("", f"--fault {kind}@2-5")
+    )
+    assert faulty[: 1 + 2 * 64] == healthy[: 1 + 2 * 64]
+    assert faulty != healthy
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--fault fire", "the faults are gain"),
+        ("--fault gain@soon", "KIND[=SIZE]"),
+        ("--fault gain=nan", "must lie between"),
+        ("--feedback 50", "stable"),
+        ("--bind a --connect b", "not both"),
+    ],
+)
+def test_a_wrong_wish_is_refused_with_its_cause(arguments, cause):
+    result = simulate(f"{arguments} --print-config")
+    assert result.exit_code == 2
+    assert cause in result.stderr

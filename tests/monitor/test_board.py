@@ -1,0 +1,36 @@
+import click
+
+from firmon.monitor.cli import board
+from firmon.monitor.cli.board import Board
+
+
+def filled(**healths):
+    made = Board()
+    for name, health in healths.items():
+        made.take({"kind": "status", "stream": name, "health": health, "reason": "\x1b]0;title\x07"})
+    return made
+
+
+def test_the_worst_streams_fill_a_small_screen_and_all_are_counted():
+    lines = filled(a="good", b="learning", c="degraded", d="stale", e="good").table(most=4)
+    assert [line.split()[1] for line in lines[1:3]] == ["degraded", "stale"]
+    assert lines[3:] == ["1 degraded, 1 stale, 1 learning, 2 good"]
+
+
+def test_nothing_looks_good_once_the_daemon_is_silent(monkeypatch):
+    monkeypatch.setattr(board, "SILENCE", -1)
+    text = "\n".join(filled(a="good").table())
+    assert "good" not in text
+    assert "silent" in text
+
+
+def test_a_peers_text_cannot_steer_the_terminal():
+    assert all(line.isprintable() for line in filled(**{"a\x1b[2J\n": "good"}).table())
+
+
+def test_a_narrow_screen_still_says_what_is_wrong():
+    made, reason = Board(), "gain up 19 %, since period 203: the plant has moved. Look at the actuator"
+    made.take({"kind": "status", "stream": "reactor/temp", "health": "degraded", "reason": reason})
+    lines = [click.unstyle(line) for line in made.table(width=60)]
+    assert max(map(len, lines)) <= 60
+    assert reason in " ".join(line.strip() for line in lines)
