@@ -11,14 +11,13 @@ from firmon.core import Settings
 
 from .journal import Call
 from .pace import Pace
-from .wire import Frame, MalformedError, Samples, decode_msgpack, decode_samples, index, packed
+from .wire import Frame, MalformedError, Samples, check_run_id, decode_msgpack, decode_samples, index, packed
 
 BLOCK_BYTES = 2**20
 """Larger calls gain nothing, leave the processor's cache and keep other streams waiting."""
 BLOCK_UPDATES = 32
 LONGEST_GAP = 2**40
 """Samples. After a longer jump, `k` is taken to count something else."""
-MAX_RUN_ID = 255
 CALL_BYTES = 512
 
 
@@ -174,8 +173,8 @@ class Inbox:
         """Deal with a message that does not simply follow on. Return how many of its samples were seen."""
         was_silent = not self.pace.started or now - self.pace.heard > self.pace.patience
         other_run = run_id is not None and self._run_id not in (None, run_id)
-        if isinstance(run_id, str) and len(run_id) > MAX_RUN_ID:
-            raise MalformedError(f"run_id is longer than {MAX_RUN_ID} characters")
+        if run_id is not None:
+            check_run_id(run_id)
         if other_run and run_id in self._former_runs and k != 0 and not was_silent:
             raise MalformedError("it is from an earlier run_id: do two publishers use this name?")
         count = len(u) // self._u_row

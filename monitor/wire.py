@@ -1,6 +1,7 @@
 """Bytes to samples and events to bytes, as docs/wire.md specifies them."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -107,6 +108,14 @@ def index(k: float | None) -> int | None:
     if not 0 <= k <= MAX_INDEX or k % 1:
         raise MalformedError("k is not a whole number from 0 to 2**63 - 1")
     return int(k)
+
+
+def check_run_id(run_id: str | int) -> None:
+    """JSON can carry text and integers that msgpack, and so the store, cannot."""
+    with suppress(UnicodeError, OverflowError):
+        if len(msgspec.msgpack.encode(run_id)) <= MAX_NAME_BYTES + 2:
+            return
+    raise MalformedError(f"run_id is neither up to {MAX_NAME_BYTES} bytes of UTF-8 nor a 64-bit integer")
 
 
 def check_name(name: str) -> str:

@@ -1,0 +1,166 @@
+"""Gaps, duplicates, restarts and bad samples never shift the phase or enter an estimate."""
+
+import itertools
+import json
+
+import msgpack
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from firmon.core import Settings, Tracker
+from firmon.core.plants import Plant
+from firmon.monitor.health import Moment
+from firmon.monitor.pipeline import Pipeline, Shared
+from firmon.monitor.wire import encode_samples
+from support.rig import assert_alike, only
+
+T = 64
+MODEL = Plant().model | {"window": 16, "hop": 4, "precision": 0.2}
+U, Y = Plant(seed=3).run(80 * T)
+
+
+def expected(u=U, y=Y):
+    head = {"v": 1, "stream": "a"}
+    return [head | event.to_dict() for event in Tracker(**MODEL).update(u, y) if event.kind == "quality"]
+
+
+@pytest.fixture
+def rig(rigs):
+    return rigs({"a": MODEL})
+
+
+def counters(rig, *names):
+    return tuple(rig.status()["counters"][name] for name in names)
+
+
+@settings(derandomize=True, max_examples=10, deadline=None, database=None)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([1, 1, 2, 63, 64, 700, 5000]), st.integers(0, 2), st.booleans()),
+        min_size=1,
+        max_size=6,
+    )
+)
+def test_results_equal_the_library_for_any_mix_of_forms(plan):
+    shared = Shared(Moment(0.0, 0.0))
+    pipeline, events, k = Pipeline("a", Settings.of(**MODEL), shared), [], 0
+    for size, form, indexed in itertools.cycle(plan):
+        u, y = U[k : k + size], Y[k : k + size]
+        if not len(u):
+            break
+        message = {"u": u.squeeze().tolist(), "y": y.squeeze().tolist(), "k": 1000 + k if indexed else None}
+        forms = (msgpack.packb(message), json.dumps(message).encode(), encode_samples(u, y, message["k"]))
+        pipeline.inbox.receive(forms[form], 0.0)
+        k += len(u)
+        while shared.ready:
+            job = pipeline.job()
+            events += pipeline.finish(job, job.compute())
+    assert_alike(events, expected())
+
+
+def test_a_recording_goes_through_the_same_pipeline():
+    pipeline = Pipeline("a", Settings.of(**MODEL))
+    events = pipeline.process(U[:1000], Y[:1000], 5.0) + pipeline.process(U[1000:], Y[1000:], 5e6)
+    assert_alike(events, expected())
+    assert pipeline.heartbeat()[-1]["counters"]["samples"] == len(U)
+    assert pipeline.models()[0].periods == 16
+
+
+def test_a_gap_drops_just_the_periods_that_it_touches(rig):
+    start, end = 50 * T + 60, 51 * T + 3
+    rig.send(U[:start], Y[:start], 0)
+    rig.send(U[end:], Y[end:], end)
+    holed = Y.copy()
+    holed[start:end] = np.nan
+    assert_alike(only(rig.events, kind="quality"), expected(U, holed))
+    assert counters(rig, "gaps", "missing", "dropped_periods", "periods", "samples") == (
+        1,
+        7,
+        2,
+        78,
+        len(U) - 7,
+    )
+
+
+def test_overlapping_and_doubled_messages_count_once(rig):
+    sent = 0
+    for k in range(0, len(U), 100):
+        for start in (k, k, max(k - 30, 1)):
+            rig.send(U[start : k + 100], Y[start : k + 100], start)
+            sent += len(U[start : k + 100])
+    assert_alike(rig.events, expected())
+    assert counters(rig, "samples", "duplicates", "restarts") == (len(U), sent - len(U), 0)
+
+
+def test_the_new_part_of_an_overlap_is_kept(rig):
+    rig.send(U[:1000], Y[:1000], 0)
+    rig.send(U[900:], Y[900:], 900)
+    assert_alike(rig.events, expected())
+
+
+@pytest.mark.parametrize(
+    ("k", "run_id"), [(0, None), (5, None), (200 * T, "second"), (None, "second"), (2**62, None)]
+)
+def test_a_restart_keeps_the_baseline_and_finds_the_phase(rig, k, run_id):
+    plant = Plant(seed=4)
+    rig.send(*plant.run(150 * T + 9), 0, run_id="first")
+    plant.run(23)
+    after = rig.send(*plant.run(40 * T), k, run_id=run_id)
+    assert counters(rig, "restarts", "duplicates", "missing") == (1, 0, 0)
+    assert not only(rig.events, name="drift")
+    assert all(quality["drift"] < 0.05 for quality in only(after, kind="quality"))
+    np.testing.assert_allclose(only(after, kind="quality")[-1]["theta"], plant.theta(), atol=0.02)
+
+
+def test_k_falling_to_zero_within_the_window_is_a_restart(rig):
+    rig.send(U[:10], Y[:10], 0)
+    rig.send(U[10:20], Y[10:20], 0)
+    rig.send(U[20:30], Y[20:30], 10)
+    rig.send(U[10:20], Y[10:20], 0)
+    assert counters(rig, "restarts", "duplicates") == (2, 0)
+
+
+def test_a_huge_gap_costs_nothing_and_is_counted(rig):
+    rig.send(U, Y, 0)
+    rig.send(U, Y, len(U) + 10**10 * T)
+    assert counters(rig, "gaps", "dropped_periods", "periods") == (1, 10**10, 160)
+
+
+def test_of_two_publishers_with_one_name_the_newer_is_heard(rig):
+    rig.send(U[:5], -Y[:5], 10**6, run_id="old")
+    for k in range(0, len(U), 512):
+        rig.send(U[k : k + 512], Y[k : k + 512], k, run_id="new")
+        rig.send(U[:5], -Y[:5], 10**6 + 5 + k, run_id="old")
+    assert counters(rig, "restarts", "rejected", "samples") == (1, 10, 5 + len(U))
+    assert "two publishers" in rig.status()["rejection"]
+    rig.wait(100)
+    rig.send(U[:5], -Y[:5], 10**7, run_id="old")
+    assert counters(rig, "restarts", "rejected") == (2, 10)
+
+
+def test_a_rejected_message_changes_nothing_but_its_counter(rig):
+    rig.send(U[:100], Y[:100], 0, run_id="r")
+    for message in (
+        {"u": [1, 2], "y": [1]},
+        {"u": 1, "y": 1, "k": -1},
+        {"u": 1, "y": 1, "run_id": "x" * 256},
+    ):
+        rig.raw(msgpack.packb({"k": 0, "run_id": "other"} | message))
+    rig.send(U[100:], Y[100:], 100, run_id="r")
+    assert_alike(rig.events, expected())
+    assert counters(rig, "rejected", "restarts") == (3, 0)
+
+
+def test_several_channels_have_a_certificate_for_each_output(rigs):
+    rng = np.random.default_rng(0)
+    u = np.tile(rng.normal(size=(16, 2)), (20, 1))
+    y = np.roll(u, 1, axis=0) @ [[1.0, 0.0], [2.0, 3.0]] + 0.01 * rng.normal(size=u.shape)
+    rig = rigs({"a": {"period": 16, "order": 1, "inputs": 2, "outputs": 2}})
+    for k in range(len(u)):
+        rig.raw(msgpack.packb({"u": u[k].tolist(), "y": [y[k].tolist()], "k": k}))
+    thetas = [quality["theta"] for quality in rig.keeper.views["a"].qualities]
+    np.testing.assert_allclose(thetas, [[1, 2], [0, 3]], atol=0.01)
+    rig.raw(msgpack.packb({"u": 1.0, "y": 1.0, "k": len(u)}))
+    assert counters(rig, "rejected") == (1,)

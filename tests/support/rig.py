@@ -1,0 +1,124 @@
+"""A daemon's fleet and store in this process, with no sockets and a clock that the test moves."""
+
+from collections import Counter
+
+from firmon.monitor import history
+from firmon.monitor.config import Config
+from firmon.monitor.fleet import Fleet
+from firmon.monitor.health import Moment
+from firmon.monitor.keeper import Keeper
+from firmon.monitor.service import Action
+from firmon.monitor.shards import WHOLE
+from firmon.monitor.store import Store
+from firmon.monitor.wire import MalformedError, encode_samples
+
+EPOCH = 1.8e9
+
+
+class Rig:
+    """Each method runs the fleet until it rests, and returns the events that were released."""
+
+    def __init__(self, folder, streams, shard=WHOLE, history_bytes=2**24, **tables):
+        self.store = Store.open(folder, shard, history_bytes)
+        self.counters = Counter()
+        self.keeper = Keeper(self.store, Moment(EPOCH, 0.0), history_bytes, self.counters)
+        config = Config.model_validate({"streams": streams, **tables})
+        self.fleet = Fleet(config, shard, self.keeper, self.counters, lambda: None)
+        self.events = []
+        self.configure(streams, **tables)
+
+    @property
+    def now(self):
+        return self.keeper.shared.now
+
+    def configure(self, streams, **tables):
+        self.fleet.configure(Config.model_validate({"streams": streams, **tables}))
+        return self.rest()
+
+    def deliver(self, topic, body):
+        """As the source does, with no computing."""
+        try:
+            self.fleet.routes[topic](body, self.now.listened)
+        except MalformedError as error:
+            self.fleet.reject(topic, str(error))
+
+    def raw(self, body, topic=b"a"):
+        self.deliver(topic, body)
+        return self.rest()
+
+    def send(self, u, y, k=None, stream="a", **fields):
+        return self.raw(encode_samples(u, y, k, **fields), stream.encode())
+
+    def play(self, plant, periods, stream="a"):
+        """The plant's next periods, with their `k`."""
+        k = plant.time
+        return self.send(*plant.run(periods * plant.period), k, stream)
+
+    def wait(self, seconds, jump=0.0):
+        self.keeper.shared.now = Moment(self.now.wall + seconds + jump, self.now.listened + seconds)
+        if jump:
+            self.fleet.shift(jump)
+        return self.rest()
+
+    def act(self, verb, stream="a", **fields):
+        pipeline = self.fleet.pipelines[stream]
+        self.keeper.add(pipeline, pipeline.act(Action(verb, stream, **fields)))
+        return self.rest()
+
+    def status(self, stream="a"):
+        pipeline = self.fleet.pipelines[stream]
+        self.keeper.add(pipeline, pipeline.heartbeat())
+        self.rest()
+        return self.keeper.views[stream].status
+
+    def history(self, stream=None, kind=None, after=None, since=None, until=None, limit=10**6, newest=False):
+        self.keeper.save_history()
+        return history.query(self.store.folder, stream, kind, after, since, until, limit, newest)
+
+    def rest(self):
+        while self.keeper.shared.ready or not self.fleet.review():
+            self.fleet.work(more_coming=False)
+            self.fleet.settle()
+        events = self.keeper.release()
+        self.events += events
+        return events
+
+    def stop(self):
+        for _ in self.fleet.finish():
+            pass
+        self.rest()
+        self.keeper.close()
+        self.store.close()
+
+    def crash(self):
+        self.store.close()
+
+
+def only(events, **fields):
+    return [event for event in events if fields.items() <= event.items()]
+
+
+def results(events):
+    """Certificates and alarms, without what depends on the clock or on other streams."""
+    return [
+        {key: value for key, value in event.items() if key not in ("seq", "time", "expires")}
+        for event in events
+        if event["kind"] != "status"
+    ]
+
+
+def assert_alike(events, expected):
+    """The same results, to the rounding that a different chunking brings."""
+
+    def compare(a, b):
+        if isinstance(b, dict):
+            assert a.keys() == b.keys()
+            compare([a[key] for key in b], list(b.values()))
+        elif isinstance(b, list):
+            for pair in zip(a, b, strict=True):
+                compare(*pair)
+        else:
+            assert a == b or abs(a - b) <= 1e-9 + 1e-6 * abs(b)
+
+    assert results(expected)
+    compare(results(events), results(expected))
