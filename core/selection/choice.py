@@ -79,7 +79,8 @@ def _period(u: Array, reasons: list[str]) -> int:
     found = find_period(u)
     if found is None:
         raise Uncertified("the input is not periodic, or the record is too short to hold two of its periods")
-    cycles = next(n for n in range(1, 252) if abs(round(n * found) / (n * found) - 1) <= SLIP)
+    allowed = max(SLIP, 2 / len(u))  # a short record tells the period no better than this
+    cycles = next(n for n in range(1, 252) if abs(round(n * found) / (n * found) - 1) <= allowed)
     period = round(cycles * found)
     if period > MAX_PERIOD:
         raise Uncertified(f"the input's period of {period} samples is over the limit of {MAX_PERIOD}")

@@ -88,8 +88,8 @@ class Lines:
         """The score, before its penalty, of a model that leaves only noise."""
         return float(np.log(self.variance * self.dimensions + self.floor).mean())
 
-    def lag(self) -> int:
-        """Where the whitened cross-correlation peaks: near the dead time, whatever lags follow it."""
+    def lags(self) -> list[int]:
+        """The first and last peak of the whitened cross-correlations, which lie near the dead times."""
         period = self.settings.period
         cross = self.y[:, None] * self.u.conj()
         blurred = np.sqrt(abs(self.y) ** 2 + 20 * self.variance[:, None] + 1e-12)[:, None]
@@ -98,7 +98,8 @@ class Lines:
         peaks = abs(np.fft.irfft(spectrum, period))[..., : max(3 * period // 4, 1)]
         heights = peaks.max(axis=2)
         first = (peaks >= 0.9 * heights[..., None]).argmax(axis=2)  # a sparse probe repeats the peak
-        return int(first[heights >= heights.max() / 2].min())
+        clear = first[heights >= heights.max() / 2]
+        return [int(clear.min()), int(clear.max())]
 
     def best(self, basis: str, pole: Pole, delays: tuple[int, ...], orders: range) -> Candidate:
         """The best of these delays and orders."""

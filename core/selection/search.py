@@ -20,7 +20,7 @@ def search(lines: Lines, fixed: Mapping[str, Any]) -> list[Candidate]:
     """The best structure of each basis that `fixed` allows, the best of all first."""
     bases = [fixed["basis"]] if "basis" in fixed else ["fir", "laguerre", "kautz"]
     best: dict[str, Candidate] = {}
-    lag = lines.lag()
+    lags = lines.lags()
     for orders in _stages(lines, fixed):
         if best and lines.best_possible + lines.price * orders[0] > min(best.values()).score:
             break
@@ -31,7 +31,7 @@ def search(lines: Lines, fixed: Mapping[str, Any]) -> list[Candidate]:
                 poles = [fixed.get("pole")]
             elif orders[-1] <= BROAD or not earlier:
                 poles += _grid(lines, basis)
-            delays = _delays(lines, fixed, [lag, *(c.delay for c in best.values())])
+            delays = _delays(lines, fixed, [*lags, *(c.delay for c in best.values())])
             found = min(lines.best(basis, pole, delays, orders) for pole in poles)
             found = _refined(lines, fixed, found, orders)
             best[basis] = min([found, *earlier])
@@ -44,8 +44,8 @@ def _stages(lines: Lines, fixed: Mapping[str, Any]) -> Iterator[range]:
         yield range(fixed["order"], fixed["order"] + 1)
         return
     # With as many parameters as dimensions, any basis would fit a nonlinear plant's distortion too.
-    parameters = min(MOST_PARAMETERS, lines.dimensions, max(2 * lines.dimensions // 3, 8))
-    most = max(min(MOST_TERMS, parameters // len(lines.u)), 1)
+    determined = min(lines.dimensions, max(2 * lines.dimensions // 3, 8)) // int(lines.u.any(axis=1).sum())
+    most = max(min(MOST_TERMS, MOST_PARAMETERS // len(lines.u), determined), 1)
     low = min(2, most)
     for power in range(1, max((most - 1).bit_length(), 1) + 1):
         yield range(low, min(2**power, most) + 1)

@@ -47,7 +47,7 @@ def survey(u: Array, y: Array, period: int, warmup: int | None) -> Survey:
     while True:
         kept, inputs, outputs, slip = _aligned(u[index[:lead]], y[index[:lead]])
         transient = _transient(outputs) if warmup is None else 0
-        settled = transient < max(len(kept) // 2, 1) or (transient and len(kept) <= 4 and transient <= 2)
+        settled = transient < max(len(kept) // 2, 1)
         if settled or lead >= most:
             break
         lead = min(2 * lead, most)
@@ -61,7 +61,7 @@ def survey(u: Array, y: Array, period: int, warmup: int | None) -> Survey:
         noise=spectra.var(axis=0, ddof=1)[moving] / len(spectra),
         periods=len(spectra),
         settling=int(index[kept[transient]]) if transient else 0,
-        settled=bool(settled),
+        settled=settled,
         end=int(index[lead - 1]) + 1,
         shared=shared,
     )

@@ -15,7 +15,7 @@ from firmon.core.design import Design
 from firmon.core.settings import MAX_PERIOD
 
 from ..errors import InputError
-from .flags import stream_settings
+from .flags import some_settings
 from .options import POSITIVE, Number
 from .tables import write_table
 
@@ -29,8 +29,8 @@ FEWEST_LINES = 8
 PRBS_REACH = 0.44
 """A PRBS has half its power density left at this share of its clock rate."""
 _SIZE = Number(1e-30, 1e30)
-_MODEL_FLAGS = {"basis", "order", "pole", "delay", "offset", "no_offset", "confidence", "precision"}
-_UNUSED_FLAGS = Settings.model_fields.keys() - _MODEL_FLAGS - {"period", "inputs", "sample_rate"}
+_SIGNAL_SETTINGS = ("period", "inputs", "sample_rate")
+_MODEL_SETTINGS = ("basis", "order", "pole", "delay", "offset", "confidence", "precision")
 
 
 @click.command("probe")
@@ -48,7 +48,7 @@ _UNUSED_FLAGS = Settings.model_fields.keys() - _MODEL_FLAGS - {"period", "inputs
 @click.option("--gain", type=_SIZE, default=1.0, help="The RMS of the response over that of one input.")
 @click.option("--rho", type=Number(1e-6, 1), default=0.05, help="The wanted margin of the bound on p.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-@stream_settings
+@some_settings(*_SIGNAL_SETTINGS, *_MODEL_SETTINGS)
 def command(
     kind: str,
     band: Band | None,
@@ -93,11 +93,6 @@ def command(
     click.echo(text, err=str(output) == "-")
     if not output:
         click.echo("Give --output FILE for the table of one period.", err=True)
-
-
-for _flag in command.params:
-    if isinstance(_flag, click.Option) and _flag.name in _UNUSED_FLAGS:
-        _flag.hidden = True
 
 
 def _wave(kind: str, band: Band | None, period: int | None, inputs: int, lines: int | None) -> Array:
