@@ -1,5 +1,6 @@
 """Small array operations that the mathematics shares."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,16 @@ def shorten(rows: Array, length: float) -> Array:
     return result
 
 
+@lru_cache(maxsize=64)
+def averager(count: int) -> Array:
+    """The weights whose product with `count` values is their mean, which is far faster than `mean`."""
+    return np.full(count, 1 / count)
+
+
 def block_means(rows: Array, blocks: int) -> Array:
     """The means of equal runs of adjacent rows. `blocks` divides the number of rows."""
     size = len(rows) // blocks
-    result: Array = np.full(size, 1 / size) @ rows.reshape(blocks, size, -1)
+    result: Array = averager(size) @ rows.reshape(blocks, size, -1)
     return result
 
 

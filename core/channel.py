@@ -11,6 +11,9 @@ from .estimator import Estimator
 from .events import Alarm, Event, Quality
 from .periods import Frames
 
+_PATIENCE = 16
+"""After this many refused baselines, a wander no larger than the noise is taken to be part of the noise."""
+
 
 @dataclass(eq=False)
 class Channel:
@@ -34,10 +37,11 @@ class Channel:
         return [*self.standing.values(), *filter(None, [self.precision.alarm])]
 
     def latest(self, design: Design) -> Quality | None:
-        quality = self.estimator.latest(design)
-        if quality and self.watch:
-            self.watch.annotate(design, quality)
-        return quality
+        for quality in self.estimator.latest(design):
+            if self.watch:
+                self.watch.annotate(design, quality)
+            return quality
+        return None
 
     def relearn(self, design: Design, frames: Frames, watched: bool) -> list[Event]:
         """Estimate afresh from all periods so far, under a new design."""
@@ -57,7 +61,7 @@ class Channel:
             hit, alarms = self.watch.update(design, rows.x, rows.notes) if self.watch else (None, [])
             if hit is not None:
                 rows = rows.part(slice(hit + 1))
-            found: list[Event] = [*estimator.push(design, rows), *alarms]
+            found: list[Event] = [*estimator.push(design, rows, watched), *alarms]
             if watched:
                 found = self._judge(
                     design, sorted(found, key=attrgetter("period")) + self._react(design, hit)
@@ -85,13 +89,13 @@ class Channel:
             keep, alarms = self.watch.moved(design, window)
             events += alarms
         elif not self.watch and not self._baseline_wait(design):
-            self.watch = Watch.learn(design, window, estimator.output)
+            self.watch = Watch.learn(design, window, estimator.output, self.refusals >= _PATIENCE)
             if not self.watch:
                 self.refusals, self.retry = self.refusals + 1, window.count + settings.baseline // 4
             elif self.refusals:
                 keep = settings.baseline
         if keep < len(window):
-            events.append(estimator.restart(design, keep))
+            events += estimator.restart(design, keep)
         if self.watch:
             self.watch.follow(design, window)
         return events

@@ -3,11 +3,9 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
-from .arrays import TINY, Array, energy
+from .arrays import TINY, Array, averager, energy
 from .region import Spread
-from .steadiness import Shape, chi_square_limit, movement, serial, squared_gram
+from .steadiness import STILL, Shape, chi_square_limit, movement, serial, squared_gram
 
 LEAST_PERIODS = 8
 _MOST_PERIODS = 512
@@ -48,12 +46,12 @@ def check(x: Array, noise: Array, spread: Spread, freedom: int) -> Checks:
     """`noise` is half the energy of each difference of adjacent periods, in `freedom` dimensions."""
     if len(x) < LEAST_PERIODS:
         return Checks()
-    moved = movement(spread.blocks, spread.floor)
+    moved = movement(spread.blocks, spread.floor) if spread.correlated else STILL
     share = moved.least / (math.sqrt(energy(spread.mean)) + TINY)
     steadiness = (moved.shape == "steady", moved.shape, share)
     recent = x[-_MOST_PERIODS:]
     count, rank = recent.shape
-    centred = recent - np.full(count, 1 / count) @ recent
+    centred = recent - averager(count) @ recent
     lengths = energy(centred)
     total = float(lengths.sum())
     if total <= count * spread.floor**2:

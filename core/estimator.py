@@ -5,12 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .arrays import Array, before, energy, power_of_two
+from .arrays import Array, averager, before, energy, power_of_two
 from .correction import Correction
 from .design import Design
 from .events import Quality
 from .periods import Frames
 from .quality import assess, rounding
+from .settings import Settings
 from .spectrum import flat
 from .warmup import unsettled
 from .window import GAIN, INPUT_LEVELS, LEVEL, MISFIT, NOISE, PERIOD, Window
@@ -78,54 +79,56 @@ class Estimator:
         notes[:, NOISE] = energy(steps) / 2
         notes[:, MISFIT] = energy(real) + np.vecdot(real, steps) - np.vecdot(x, x_before)
         notes[:, GAIN] = frames.gain
-        notes[:, LEVEL] = y @ np.full(design.period, 1 / design.period)
+        notes[:, LEVEL] = y @ averager(design.period)
         notes[:, INPUT_LEVELS:] = frames.levels
         return Rows(x, notes, spectra)
 
-    def push(self, design: Design, rows: Rows) -> list[Quality]:
-        """Take measured periods, at most `room`, and return the updates that fall due."""
+    def push(self, design: Design, rows: Rows, report: bool) -> list[Quality]:
+        """Take measured periods, at most `room`. With `report`, return the updates that fall due."""
         settings, window = design.settings, self.window
         capacity = max(settings.window, settings.baseline, _LEAST_ROWS)
         room, taken, updates = self.room(design), 0, []
         while taken < len(rows.x):
-            part = rows.part(slice(taken, taken + max(self.due - window.count, 1)))
+            part = rows.part(slice(taken, taken + max(self.due - window.count, 1) if report else None))
             window.push(*part, settings.window, capacity)
             self.last = part.spectra[-1].copy()
             taken += len(part.x)
-            if window.count >= self.due and not (
-                settings.warmup == "auto" and self._trim_warmup(settings.window)
-            ):
-                updates.append(self.update(design))
+            if window.count >= self.due and not self._trim_warmup(settings):
+                self._schedule(settings)
+                updates += self.latest(design) if report else []
         if taken == room:
-            self.correction = Correction.fitted(design, window.latest(len(window))[0])
+            self._refit_correction(design)
         return updates
 
-    def latest(self, design: Design) -> Quality | None:
-        """The quality on the latest power-of-two number of periods."""
-        periods = self._periods(design)
-        return assess(design, self.window, periods, self.output) if periods > 1 else None
+    def latest(self, design: Design) -> list[Quality]:
+        """The quality on the latest power-of-two number of periods, or nothing if there are not two."""
+        periods = self._periods(design.settings)
+        return [assess(design, self.window, periods, self.output)] if periods > 1 else []
 
-    def update(self, design: Design) -> Quality:
-        """The same, of two periods or more, and the next update is scheduled from it."""
-        periods, settings = self._periods(design), design.settings
-        wait = settings.stride if periods == settings.window else 2 * periods - len(self.window)
-        self.due = self.window.count + wait
-        return assess(design, self.window, periods, self.output)
-
-    def restart(self, design: Design, periods: int) -> Quality:
+    def restart(self, design: Design, periods: int) -> list[Quality]:
         """Forget all but the latest `periods`, which show a new plant."""
         assert self.last is not None
         self.window.keep(max(periods, 2), self.last)
+        self._refit_correction(design)
+        self._schedule(design.settings)
+        return self.latest(design)
+
+    def _refit_correction(self, design: Design) -> None:
         self.correction = Correction.fitted(design, self.window.latest(len(self.window))[0])
-        return self.update(design)
 
-    def _periods(self, design: Design) -> int:
-        return min(power_of_two(len(self.window)), design.settings.window)
+    def _schedule(self, settings: Settings) -> None:
+        periods = self._periods(settings)
+        wait = settings.stride if periods == settings.window else 2 * periods - len(self.window)
+        self.due = self.window.count + wait
 
-    def _trim_warmup(self, span: int) -> bool:
+    def _periods(self, settings: Settings) -> int:
+        return min(power_of_two(len(self.window)), settings.window)
+
+    def _trim_warmup(self, settings: Settings) -> bool:
         """At a doubling, drop a transient from the head of the window; the update then waits for more."""
         count = self.window.count
-        if count > span or count != len(self.window) or count != power_of_two(count):
+        doubled = count == len(self.window) == power_of_two(count) <= settings.window
+        if settings.warmup != "auto" or not doubled:
             return False
         assert self.last is not None
         x, notes = self.window.latest(count)

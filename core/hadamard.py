@@ -6,7 +6,7 @@ import numpy as np
 
 from .arrays import Array
 
-_FACTOR_BITS = 4
+_FACTOR_BITS = 3
 
 
 @cache

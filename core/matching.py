@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, before, energy, every
+from .arrays import Array, averager, before, energy, every
 from .nominal import Nominal, varies
 from .periods import Frames
 
@@ -34,7 +34,7 @@ def frames_of(first: int, u: Array, y: Array) -> Frames:
     alike = y[..., 0] == y[..., period // 2]
     if alike.any():
         usable[alike] &= varies(y[alike])
-    levels = (u.reshape(-1, period) @ np.full(period, 1 / period)).reshape(count, -1)
+    levels = (u.reshape(-1, period) @ averager(period)).reshape(count, -1)
     index = np.arange(first, first + count)
     return Frames(index, y, usable, levels, np.zeros(count, bool), np.zeros(count), np.ones(count), u, u)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from . import hadamard
-from .arrays import TINY, Array, energy
+from .arrays import TINY, Array, averager, energy
 from .certificate import Certificate
 from .checks import check
 from .design import Design
@@ -26,7 +26,7 @@ def assess(design: Design, window: Window, periods: int, output: int) -> Quality
     settings = design.settings
     x, notes = window.latest(periods)
     measured, covered = window.mean_spectrum(periods)
-    levels = np.full(periods, 1 / periods) @ notes[:, LEVEL:]
+    levels = averager(periods) @ notes[:, LEVEL:]
     spread = Spread.of(x, settings.confidence, rounding(measured, levels[0]))
     theta = design.theta_map @ spread.mean
     power = float(energy(spread.mean))

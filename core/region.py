@@ -84,11 +84,11 @@ class Spread:
         fine, coarse = flips.shape[-1] + 1, blocks.shape[-1]
         bound = np.sort(flips)[..., round(self.confidence * fine) - 1]
         hint = self.correlated | (correlation * math.sqrt(coarse) > _HINT)
-        if np.any(hint):
+        if np.count_nonzero(hint):
             plain = np.sort(flips[..., fine // coarse - 1 :: fine // coarse])[
                 ..., round(self.confidence * coarse) - 1
             ]
-            correlation = np.clip(correlation, 0, 0.95)
+            correlation = np.minimum(np.maximum(correlation, 0), 0.95)
             widened = np.minimum(plain * (1 + correlation) / (1 - correlation), blocks.max(axis=-1))
             bound = np.maximum(bound, hint * np.maximum(plain, widened))
         return np.sqrt(bound)

@@ -59,6 +59,9 @@ class Movement(NamedTuple):
     """The part of that distance that noise cannot explain."""
 
 
+STILL = Movement("steady", 0.0, 0.0)
+
+
 def movement(rows: Array, floor: float) -> Movement:
     """Look for a step or a wander in eight or more rows. Nothing below `floor` counts."""
     count = len(rows)
@@ -74,7 +77,7 @@ def movement(rows: Array, floor: float) -> Movement:
     limit = chi_square_limit(serial(steps, energy(steps)).dimensions, 4.2)
     stepped = contrasts[best] > limit * np.vdot(steps, steps) / (2 * count - 2)
     if not stepped and moments.z < 3.2:
-        return Movement("steady", 0.0, 0.0)
+        return STILL
     sides = [tamed(side) for side in np.split(rows + ripple, [earlier[best]])]
     rest = np.concatenate([side[1] for side in sides])
     size = math.sqrt(energy(sides[1][0] - sides[0][0]))

@@ -12,6 +12,7 @@ from .arrays import Array
 from .channel import Channel
 from .events import Alarm, Event, Health, Quality, Uncertified
 from .intake import Intake
+from .learning import MISSES
 from .periods import Framer
 from .settings import Settings
 
@@ -188,7 +189,7 @@ class Tracker:
         earlier = intake.design
         admitted = intake.admit(
             framer.position,
-            *framer.whole(inputs, outputs, min(most, 4) if intake.matcher and intake.learner else most),
+            *framer.whole(inputs, outputs, min(most, MISSES) if intake.matcher and intake.learner else most),
         )
         taken, found = framer.advance(admitted.taken), list[Event](admitted.alarms)
         if admitted.period:

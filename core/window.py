@@ -66,7 +66,7 @@ class Window:
         while first and covered + self.sizes[first - 1] / 2 <= periods:
             first -= 1
             covered += self.sizes[first]
-        return np.add.reduce(self.sums[first:]) / covered, covered
+        return sum(self.sums[first + 1 :], self.sums[first]) / covered, covered
 
     def _add_sums(self, spectra: Array, span: int) -> None:
         size = max(span // _SUMS, 1)

@@ -44,24 +44,23 @@ class Baseline:
     """The usual change of the output's mean from one period to the next."""
 
     @classmethod
-    def learn(cls, settings: Settings, x: Array, notes: Array) -> Self | None:
-        """From these periods; None if the plant moved during them by a good part of the tolerance."""
+    def learn(cls, settings: Settings, x: Array, notes: Array, lenient: bool) -> Self | None:
+        """From these periods; None if the plant moved during them by a good part of the tolerance.
+
+        With `lenient`, it may move by as much as single periods scatter.
+        """
         centre, radius = locate(x, settings.confidence)
-        size = math.sqrt(energy(centre))
+        size, calm = math.sqrt(energy(centre)), tamed(x)[1]
         floor = NEGLIGIBLE * size
+        scatter = max(math.sqrt(middle(energy(calm))), floor)
         count = min(len(x), 64)
-        if (
-            not size
-            or movement(block_means(x[len(x) % count :], count), floor / 100).size
-            > settings.tolerance * size / 2
-        ):
+        moved = movement(block_means(x[len(x) % count :], count), floor / 100).size
+        if not size or moved > max(settings.tolerance * size / 2, lenient * 1.5 * scatter):
             return None
-        calm = tamed(x)[1]
         moments = serial(calm, energy(calm))
         correlation = min(moments.correlation + 1 / math.sqrt(len(x) * moments.dimensions), 0.95) * (
             moments.z > 2
         )
-        scatter = max(math.sqrt(middle(energy(calm))), floor)
         innovation = max(middle(energy(calm[1:] - correlation * calm[:-1])), floor**2)
 
         notes = notes[1:]

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -15,42 +14,32 @@ from .evidence import first, log_wealth
 _SPANS = (2, 8, 32)
 _COUNTS = np.array(_SPANS, float)[:, None]
 _STAKE = 0.98
-RETURN = 0.75
+_SHARES = np.log([[6.0], [6.0], [6.0], [2.0]])
+"""The bets on the sign share one half of the false alarms allowed, and the bet on the rank has the other."""
+_RETURN = 0.75
 """The alarm clears within this share of the limit."""
-
-
-@lru_cache
-def _run_length(baseline: int, false_alarm_periods: float) -> int:
-    """How many periods in a row must outdo all of `baseline`, on a side chosen beforehand.
-
-    One does so with a chance p that is half a Beta(1, baseline) variable; this bounds the mean of pᵏ.
-    """
-    length, chance = 0, 1.0
-    while chance * 2 * false_alarm_periods > 1 or length < 3:
-        length += 1
-        chance *= length / (2 * (baseline + length))
-    return length
+_MISSED = math.log(0.14)
 
 
 @dataclass(eq=False)
 class Drift:
-    """Two tests along the direction in which earlier periods say that the plant has gone.
+    """Bets that the next period lies beyond the limit, in the direction where earlier periods have gone.
 
-    A bet that the next period lies beyond the limit has a factor 1 + tanh(stake × excess), whose mean is at
-    most 1 under any symmetric noise; it finds small changes. A run of periods, each further out than any
-    in the baseline, finds large ones sooner. Once active, the bet is reversed: that the plant is back.
+    Three bets are on its sign, along the mean of the last 2, 8 and 32 periods. Their factor is
+    1 + tanh(stake × excess), whose mean is at most 1 under any symmetric noise; they find small changes.
+    The fourth is on its rank among the baseline's deviations, which pays more and finds large ones sooner.
+    Once active, the bet is reversed: that the plant is back.
     """
 
     recent: Array
     """The latest deviations, cut in length."""
     previous: Array
     wealth: Array
-    run: int = 0
     active: bool = False
 
     @classmethod
     def start(cls, rank: int) -> Self:
-        return cls(np.zeros((_SPANS[-1], rank)), np.zeros(rank), np.zeros((len(_SPANS), 1)))
+        return cls(np.zeros((_SPANS[-1], rank)), np.zeros(rank), np.zeros_like(_SHARES))
 
     def update(
         self,
@@ -65,52 +54,66 @@ class Drift:
 
         `slack` widens the limit per period, and `noise` is each period's noise energy over the baseline's.
         """
-        count, longest = len(deviations), _SPANS[-1]
+        count = len(deviations)
         recent = np.concatenate([self.recent, shorten(deviations, limit + 3 * baseline.scatter)])
-        totals = np.zeros((len(recent), recent.shape[1]))
-        recent[:-1].cumsum(axis=0, out=totals[1:])
-        sums = np.empty((len(_SPANS), *deviations.shape))
-        for row, span in enumerate(_SPANS):
-            np.subtract(totals[longest:], totals[longest - span : -span], out=sums[row])
+        sums = _trailing_sums(recent)
         lengths = np.sqrt(energy(sums)) + TINY
         # What the next period should show along each direction, were the plant where those periods put it.
         expected = lengths / _COUNTS - baseline.scatter**2 / np.maximum(lengths, baseline.scatter)
-        along = np.vecdot(sums, deviations) / lengths - slack
+        along = fresh = np.vecdot(sums, deviations) / lengths
         kept = 1 - baseline.correlation
-        fresh = along
         if baseline.correlation:
             fresh = (
                 along - baseline.correlation * np.vecdot(sums, before(self.previous, deviations)) / lengths
             )
 
+        log_factors = np.full((len(_SHARES), count), _MISSED)
         if self.active:
             surest = (expected - 2 * np.sqrt(baseline.variance / _COUNTS)).argmax(axis=0)
-            inner = RETURN * limit * kept
-            bets = inner / baseline.variance * (inner - (fresh + slack)[surest, np.arange(count)])[None]
+            inner = _RETURN * limit * kept
+            log_factors[0] = _sign_bet(inner / baseline.variance, inner - fresh[surest, np.arange(count)])
         else:
-            bets = np.maximum(expected - limit, 0) * (kept / baseline.variance) * (fresh - limit * kept)
-        wealth = log_wealth(self.wealth, np.log1p(_STAKE * np.tanh(bets)))
-        # The bets share one half of the false alarms allowed, and the run has the other.
-        fired = wealth.max(axis=0) >= math.log(2 * len(_SPANS) * settings.false_alarm_periods)
+            stakes = np.maximum(expected - limit, 0) * (kept / baseline.variance)
+            log_factors[:-1] = _sign_bet(stakes, fresh - slack - limit * kept)
+            excess = along[0] - slack - limit
+            (outside,) = (excess > 0).nonzero()
+            if len(outside):
+                # A noisier period, or a correlated one, must stand out by that much more.
+                excess = excess[outside] * kept**2 / np.sqrt(np.maximum(noise[outside], 1))
+                log_factors[-1, outside] = _rank_bet(baseline, sums[0, outside], excess * lengths[0, outside])
 
-        runs = None
-        outside = () if self.active else np.flatnonzero(along[0] > limit)
-        if len(outside):
-            directions = sums[0, outside] / lengths[0, outside, None]
-            reach = abs(directions @ baseline.deviations.T).max(axis=1) * np.sqrt(
-                np.maximum(noise[outside], 1)
-            )
-            beyond = outside[(along[0, outside] - limit) * kept**2 > reach]
-            if len(beyond):
-                breaks = np.arange(count)
-                breaks[beyond] = -1 - self.run
-                runs = np.arange(count) - np.maximum.accumulate(breaks)
-                fired |= runs >= _run_length(len(baseline.deviations), settings.false_alarm_periods)
-
-        hit = first(fired)
-        last = count - 1 if hit is None else hit
-        self.recent, self.previous = recent[last + 1 : last + 1 + longest].copy(), deviations[last].copy()
-        self.wealth, self.run = wealth[:, last : last + 1].copy(), 0 if runs is None else int(runs[last])
-        if hit is not None:
-            self.active, self.wealth, self.run = not self.active, np.zeros((len(_SPANS), 1)), 0
+        wealth = log_wealth(self.wealth, log_factors)
+        hit = first((wealth - _SHARES).max(axis=0) >= math.log(settings.false_alarm_periods))
+        end = count if hit is None else hit + 1
+        self.recent, self.previous = recent[end : end + _SPANS[-1]].copy(), deviations[end - 1].copy()
+        self.wealth = wealth[:, end - 1 : end] * (hit is None)
+        self.active ^= hit is not None
         return hit
+
+
+def _trailing_sums(rows: Array) -> Array:
+    """For each span, and each row past the longest span, the sum of that many rows before it."""
+    longest = _SPANS[-1]
+    totals = np.zeros(rows.shape)
+    rows[:-1].cumsum(axis=0, out=totals[1:])
+    sums = np.empty((len(_SPANS), len(rows) - longest, rows.shape[1]))
+    for out, span in zip(sums, _SPANS, strict=True):
+        np.subtract(totals[longest:], totals[longest - span : -span], out=out)
+    return sums
+
+
+def _sign_bet(stakes: Array | float, excess: Array) -> Array:
+    result: Array = np.log1p(_STAKE * np.tanh(stakes * excess))
+    return result
+
+
+def _rank_bet(baseline: Baseline, directions: Array, excess: Array) -> Array:
+    """The log of a factor that is a share of the stake over the chance of the outcome, so its mean is 1.
+
+    On a side chosen beforehand, a period outdoes all B of the baseline with chance 1/(2B + 2), and four
+    fifths of them with chance 1/10.
+    """
+    count = len(baseline.deviations)
+    further = np.count_nonzero(abs(directions @ baseline.deviations.T) >= excess[:, None], axis=1)
+    good = np.where(further < (count + 1) // 5, math.log(4), _MISSED)
+    return np.where(further, good, math.log(0.47 * (2 * count + 2)))

@@ -9,11 +9,11 @@ import numpy as np
 from ..arrays import Array
 from .evidence import first, log_wealth
 
-# A value is graded by how many marks it exceeds. While its median is at most the limit, it exceeds the limit
-# with chance at most 1/2 and the high mark with chance at most about 1/5, so the raising factor has mean at
-# most 1. The clearing factor does while the median is at least the clearing mark.
-_RAISING = np.log([0.3, 0.3, 0.3, 0.9, 2.9])
-_CLEARING = np.log([1.9, 1.3, 0.5, 0.4, 0.4])
+# A value is graded by how many marks it exceeds. While its median is at most the limit, it exceeds the limit,
+# the point halfway to the high mark and that mark with chances of at most 1/2, about 1/4 and about 1/8, so the
+# raising factor has mean at most 1. The clearing factor does while the median is at least the clearing mark.
+_RAISING = np.log([0.28, 0.28, 0.28, 0.95, 1.9, 3.0])
+_CLEARING = np.log([1.9, 1.3, 0.5, 0.4, 0.4, 0.4])
 _RECENT = 16
 
 
@@ -44,9 +44,9 @@ class Level:
     """The latest values from then on."""
 
     def update(self, values: Array, periods: Array, marks: Marks, false_alarm_periods: float) -> list[Turn]:
-        turns = []
-        while len(values) and (self.active or self.wealth or values.max() > marks.high):
-            grades = np.searchsorted(marks, values)
+        turns, halfway = [], (marks.limit + marks.high) / 2
+        while len(values) and (self.active or self.wealth or values.max() > halfway):
+            grades = np.searchsorted((*marks[:3], halfway, marks.high), values)
             wealth = log_wealth(self.wealth, (_CLEARING if self.active else _RAISING)[grades])
             hit = first(wealth >= math.log(false_alarm_periods))
             end = len(values) if hit is None else hit + 1

@@ -42,10 +42,10 @@ class Watch:
     onsets: dict[str, int] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, design: Design, window: Window, output: int) -> Self | None:
+    def learn(cls, design: Design, window: Window, output: int, lenient: bool) -> Self | None:
         """From the window's latest periods, if they make a baseline that can be trusted."""
         x, notes = window.latest(design.settings.baseline)
-        baseline = Baseline.learn(design.settings, x, notes)
+        baseline = Baseline.learn(design.settings, x, notes, lenient)
         return cls(output, baseline, Drift.start(design.rank), float(notes[-1, LEVEL])) if baseline else None
 
     def target(self, design: Design) -> tuple[Array, float]:

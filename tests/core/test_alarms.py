@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from firmon.core import Tracker
-from firmon.core.plants import Fault, Plant
+from firmon.core.plants import Fault, Plant, example
 from support.tracking import alarms, names, qualities, track
 
 SEEDS = range(15)
@@ -150,6 +150,12 @@ def test_a_baseline_across_a_change_is_not_trusted():
         tracker, events = track(plant, 300)
         assert (names(events), tracker.health) == ([], "good")
         assert tracker.latest().baseline_theta[0] == pytest.approx(1.2 * plant.theta()[0], rel=0.04)
+
+
+def test_strongly_correlated_noise_still_gets_a_baseline():
+    for seed in SEEDS:
+        tracker, _ = track(example("paper", seed=seed, sigma=1.5, ar=0.9), 1000)
+        assert tracker.latest().drift is not None
 
 
 def test_drift_from_the_deployed_model():
