@@ -35,7 +35,7 @@ class WebhookConfig(TlsRemote, _Queued):
 
         # A URL's path is often its secret, so logs and metrics get only a digest of it.
         name = self.name or hashlib.sha256(self.url.encode()).hexdigest()[:6]
-        return Worker(f"webhook-{name}", Webhook(self), self.queue, self.kinds)
+        return Worker(f"webhook-{name}", Webhook(self), self.queue)
 
     @model_validator(mode="after")
     def _token_is_safe(self) -> Self:

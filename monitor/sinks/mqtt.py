@@ -9,7 +9,7 @@ import msgspec
 from ..mqtt import Session
 from ..service import Event
 from .config import MqttConfig
-from .worker import valid_until
+from .worker import STATUS_SECONDS, valid_until
 
 ONLINE_SECONDS = 5.0
 """`true` is repeated because the will of an earlier, half-open connection may arrive after it."""
@@ -42,6 +42,16 @@ class MqttOutlet:
         self._online_topic = config.online_topic or f"{config.prefix}/online"
         self._refused: dict[str, str] = {}
         self._forgive_at = -math.inf
+        self._beats: dict[str, float] = {}
+
+    def wants(self, event: Event) -> bool:
+        """Of a large fleet's thousands of heartbeats a second, only those that renew a retained status."""
+        if event["kind"] == "status":
+            age = event["time"] - self._beats.get(event["stream"], -math.inf)
+            if event.get("heartbeat") and 0 <= age < STATUS_SECONDS / 3:
+                return False
+            self._beats[event["stream"]] = event["time"]
+        return True
 
     def connect(self) -> None:
         self._announced = -math.inf

@@ -31,6 +31,9 @@ class OpcuaOutlet:
         except OSError as error:
             raise RunError(f"cannot serve OPC UA on {config.bind}: {error.strerror}") from None
 
+    def wants(self, event: Event) -> bool:
+        return True
+
     def connect(self) -> None:
         self._pipe, theirs = socket.socketpair()
         self._pipe.settimeout(ANSWER_SECONDS)

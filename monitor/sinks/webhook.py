@@ -35,6 +35,9 @@ class Webhook:
         if not is_loopback(config.address.hostname or ""):
             self._opener.add_handler(urllib.request.ProxyHandler())
 
+    def wants(self, event: Event) -> bool:
+        return event["kind"] in self._config.kinds
+
     def connect(self) -> None:
         """Read the token anew after each failure, so that it can be replaced under a running daemon."""
         self._headers = {"Content-Type": "application/json", "User-Agent": "firmon"}

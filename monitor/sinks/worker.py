@@ -4,7 +4,7 @@ import itertools
 import math
 import threading
 from collections import OrderedDict, deque
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 from ..logs import Throttle, log
@@ -32,12 +32,15 @@ def valid_until(event: Event) -> float:
 
 
 class Outlet(Protocol):
-    """A receiver, called only from its worker's thread. Any exception means "try again"."""
+    """A receiver, called from its worker's thread. Any exception means "try again"."""
 
     batch: int
     """The most events in one call of `deliver`."""
     retains: bool
     """It shows the latest event of each subject, and needs them all again after each `connect`."""
+
+    def wants(self, event: Event) -> bool:
+        """Whether to queue an event. Unlike the rest, it is called from the daemon's loop."""
 
     def connect(self) -> None: ...
 
@@ -57,10 +60,10 @@ class Worker:
     So memory is bounded, and what is lost is history, never the present state of an alarm.
     """
 
-    def __init__(self, name: str, outlet: Outlet, limit: int, kinds: Collection[str] | None = None) -> None:
+    def __init__(self, name: str, outlet: Outlet, limit: int) -> None:
         self.name = name
         self.stats = SinkStats()
-        self._outlet, self._limit, self._kinds = outlet, limit, kinds
+        self._outlet, self._limit = outlet, limit
         self._lock = threading.Condition()
         self._queue: deque[Event] = deque()
         self._overflow: OrderedDict[Subject, Event] = OrderedDict()
@@ -73,9 +76,7 @@ class Worker:
         self._thread.start()
 
     def offer(self, events: Sequence[Event]) -> None:
-        if self._kinds is not None:
-            events = [event for event in events if event["kind"] in self._kinds]
-        if not events:
+        if not (events := list(filter(self._outlet.wants, events))):
             return
         with self._lock:
             self._queue.extend(events)

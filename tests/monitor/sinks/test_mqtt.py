@@ -51,6 +51,15 @@ def test_no_retained_message_outlives_its_validity(broker):
     wait_for(lambda: "firmon/quality/0/a" not in broker.retained())
 
 
+def test_heartbeats_are_thinned_but_renew_the_status_in_time(broker):
+    beats = [event("status", heartbeat=True, time=int(time.time()) + second) for second in range(0, 45, 5)]
+    change = event("status", heartbeat=False, health="degraded", time=beats[-1]["time"])
+    with closing(MqttConfig(url=broker.url).open()) as sink:
+        sink.offer([*beats, change])
+    assert (sink.stats.delivered, sink.stats.dropped) == (4, 0)
+    assert broker.retained()["firmon/status/reactor/temp"] == change
+
+
 def test_every_name_has_a_topic_of_its_own(broker):
     names = ["a+b", "a%2Bb", "#", "/", "/" * 255, "Öl/°C", "$SYS"]
     with closing(MqttConfig(url=broker.url, prefix="plant/7", online_topic="up").open()) as sink:

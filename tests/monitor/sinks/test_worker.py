@@ -17,6 +17,9 @@ class Gate:
     def __init__(self):
         self.opened, self.taken = threading.Event(), []
 
+    def wants(self, event):
+        return True
+
     def connect(self):
         pass
 
