@@ -4,12 +4,12 @@
 
 Prints the time that each route takes to answer, and the ingest throughput with and without ten dashboard
 pages open in Chromium. Throughput is per CPU second of the whole daemon, so that the browser's own use of
-the processor does not count against it. Needs the `test` extra, and Chromium on PATH.
+the processor does not count against it. Needs the `test` extra, Linux, and Chromium on PATH.
 """
 
 import itertools
 import multiprocessing
-import re
+import os
 import statistics
 import sys
 import tempfile
@@ -63,18 +63,11 @@ def publish(address, names, samples):
             socket.send(body)
 
 
-def progress(client):
+def progress(client, pid):
     """Messages taken and CPU seconds spent so far."""
-    text = client.get("/metrics").text
-    names = ("firmon_messages_total", "process_cpu_seconds_total")
-    return np.array([float(re.search(rf"^{name} (\S+)", text, re.MULTILINE)[1]) for name in names])
-
-
-def throughput(client, seconds):
-    before = progress(client)
-    time.sleep(seconds)
-    messages, cpu = progress(client) - before
-    return messages / cpu
+    messages = client.get("/api/v1/daemon").json()["counters"]["messages"]
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return np.array([messages, (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")])
 
 
 def time_routes(client):
@@ -90,28 +83,33 @@ def time_routes(client):
         print(f"{name:12} median {statistics.median(taken):.3f} s, worst {max(taken):.3f} s")
 
 
-def cost_of_pages(client, names, seconds, rounds):
+def cost_of_pages(client, pid, names, seconds, rounds):
+    """The pages go off line and on again in short turns, so that other load on the machine cancels."""
+
+    def throughput(offline):
+        for page in pages:
+            page.context.set_offline(offline)
+        before = progress(client, pid)
+        time.sleep(seconds)
+        messages, cpu = progress(client, pid) - before
+        return messages / cpu
+
     views = ["", "", "", "?search=loop00", "alarms", *(f"stream?stream={name}" for name in names[:5])]
-    alone, watched = [], []
-    with chromium() as browser:
-        for _ in range(rounds):
-            alone.append(throughput(client, seconds))
-            with ExitStack() as pages:
-                for view in views:
-                    page = pages.enter_context(open_page(browser, f"{client.base_url}/#/{view}"))
-                    page.wait_for_selector("canvas" if view.startswith("stream") else "#link time")
-                watched.append(throughput(client, seconds))
-        alone.append(throughput(client, seconds))
-    for name, rates in (("no page", alone), ("ten pages", watched)):
-        print(f"{name:12} {', '.join(f'{rate:,.0f}' for rate in rates)} messages per CPU second")
-    print(f"ten pages cost {1 - statistics.mean(watched) / statistics.mean(alone):.1%} of the throughput")
+    with chromium() as browser, ExitStack() as stack:
+        pages = [stack.enter_context(open_page(browser, f"{client.base_url}/#/{view}")) for view in views]
+        for page in pages:
+            page.wait_for_selector("canvas" if "stream=" in page.url else "#link time", timeout=120_000)
+        alone, watched = np.array([(throughput(True), throughput(False)) for _ in range(rounds)]).T
+    print(f"messages per CPU second: {alone.mean():,.0f} alone, {watched.mean():,.0f} with ten pages")
+    error = (watched - alone).std(ddof=1) / np.sqrt(rounds) / alone.mean()
+    print(f"ten pages cost {1 - watched.mean() / alone.mean():.1%} ± {error:.1%} (standard error)")
 
 
 @click.command(help=__doc__)
 @click.option("--streams", default=1000)
 @click.option("--samples", default=1, help="In each message.")
-@click.option("--seconds", default=15.0, help="Of each measurement of throughput.")
-@click.option("--rounds", default=3, help="Measurements with the pages open; 0 times the routes only.")
+@click.option("--seconds", default=4.0, help="Of each measurement of throughput.")
+@click.option("--rounds", default=15, help="Measurements with the pages open; 0 times the routes only.")
 def main(streams, samples, seconds, rounds):
     names = [NAME.format(n % 10, n) for n in range(streams)]
     table = {"*": {**Plant().model, "stale_after": 3600.0}}
@@ -131,7 +129,7 @@ def main(streams, samples, seconds, rounds):
         print(f"\n{streams} streams, {samples} sample(s) a message")
         time_routes(client)
         if rounds:
-            cost_of_pages(client, names, seconds, rounds)
+            cost_of_pages(client, daemon.process.pid, names, seconds, rounds)
 
 
 if __name__ == "__main__":

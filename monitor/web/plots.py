@@ -75,8 +75,8 @@ def _frequency(quality: Quality, input: int) -> Curves:
     shown = np.flatnonzero(band.frequency > 0)
     shown = shown[_log_spaced(len(shown))]
     lines = band.frequency[shown]
-    low, high = (lines[0], lines[-1]) if len(lines) > 1 else (0.5 / settings.period, 0.5)
-    grid = np.union1d(lines, np.geomspace(low, high, POINTS // 4)[1:-1])
+    low, high = (lines[0], lines[-1]) if len(lines) else (1 / settings.period, 0.5)
+    grid = np.union1d(lines, np.geomspace(low, high, POINTS // 4 if low < high else 0)[1:-1])
     radius = np.full(len(grid), np.nan)
     radius[np.searchsorted(grid, lines)] = band.radius[shown]
 

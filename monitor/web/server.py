@@ -59,7 +59,7 @@ class WebServer:
 
 
 def start(config: HttpConfig, service: Service, state_dir: Path) -> WebServer:
-    """Bind and serve. Raises InputError for an unusable token or certificate, RunError for the port."""
+    """Bind and serve. Raises InputError for an unusable token, RunError for the port."""
     if not config.loopback and config.tls_cert is None:
         log.warning("http.bind is not loopback and http.tls_cert is not set: tokens travel unencrypted")
     return WebServer(config, service, Tokens.load(config, state_dir))
@@ -101,11 +101,7 @@ def _uvicorn(app: ASGIApp, config: HttpConfig) -> uvicorn.Server:
         ssl_certfile=config.tls_cert,
         ssl_keyfile=config.tls_key,
     )
-    try:
-        options.load()
-    except OSError as error:
-        files = f"http.tls_cert {config.tls_cert} with http.tls_key {config.tls_key}"
-        raise InputError(f"cannot use {files}: {error.strerror}") from None
+    options.load()
     return uvicorn.Server(options)
 
 

@@ -2,16 +2,14 @@
 
 import enum
 import hmac
-import re
 import secrets
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from ..access import read_private
 from ..errors import InputError, RunError
-from .config import HttpConfig
+from .config import HttpConfig, token_in
 
 
 class Role(enum.IntEnum):
@@ -21,14 +19,10 @@ class Role(enum.IntEnum):
 
 
 def read_token(path: Path) -> str:
-    """The token in a file that is not open to every user."""
     try:
-        token = read_private(path).strip()
+        return token_in(path)
     except ValueError as error:
-        raise InputError(f"the HTTP token: {error}") from None
-    if not re.fullmatch(rb"[!-~]{16,512}", token):
-        raise InputError(f"{path} must hold one token of 16 to 512 ASCII characters, without spaces")
-    return token.decode()
+        raise InputError(str(error)) from None
 
 
 def _create_token(path: Path) -> None:
@@ -51,15 +45,12 @@ class Tokens:
         path = config.token_path(state_dir)
         if config.token_file is None and not path.exists():
             _create_token(path)
-        tokens = cls(read_token(path), read_token(config.read_token_file) if config.read_token_file else None)
-        if tokens.reader == tokens.operator:
-            raise InputError("http.read_token_file holds the operator's token, so readers could act")
-        return tokens
+        return cls(read_token(path), read_token(config.read_token_file) if config.read_token_file else None)
 
     def role(self, authorization: str) -> Role:
         """What the bearer of an Authorization header may do."""
         scheme, _, offered = authorization.partition(" ")
-        for token, role in ((self.operator, Role.OPERATOR), (self.reader, Role.READER)):
+        for token, role in ((self.reader, Role.READER), (self.operator, Role.OPERATOR)):
             if token and scheme.lower() == "bearer" and hmac.compare_digest(offered.encode(), token.encode()):
                 return role
         return Role.NOBODY

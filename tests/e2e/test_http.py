@@ -20,7 +20,7 @@ from firmon.monitor.shards import Shard
 from support.daemon import firmon
 from support.programs import program, wait_for
 from support.prometheus import RULES, prometheus
-from support.web import HOSTILE, events_of, private_file
+from support.web import HOSTILE, bearer, events_of, private_file
 
 STREAMS = {"*": {**Plant().model, "stale_after": 600.0}}
 
@@ -103,6 +103,23 @@ def test_the_commands_reach_a_shard_over_tls(daemons, tmp_path):
     assert command(*remote, "--ca-file", tls["tls_cert"]).exit_code == 0
     with pytest.raises(httpx.TransportError):
         httpx.get(url.replace("https", "http"), trust_env=False)
+
+
+def test_a_reload_takes_up_a_new_token_and_keeps_the_old_over_a_bad_one(daemons, tmp_path):
+    streams, old, new = {"a": STREAMS["*"]}, "o" * 16, "n" * 16
+    http = {"bind": "127.0.0.1:0", "token_file": private_file(tmp_path / "t", old)}
+    daemon = daemons(streams, http=http).start()
+
+    def role(token):
+        url = f"{daemon.addresses['http']}/api/v1/daemon"
+        return httpx.get(url, headers=bearer(token), trust_env=False).json()["role"]
+
+    http["token_file"].write_text("short")
+    assert not daemon.reload(streams, http=http)
+    assert role(old) == "operator"
+    http["token_file"].write_text(new)
+    assert daemon.reload(streams, http=http)
+    assert [role(old), role(new)] == ["reader", "operator"]
 
 
 def test_the_history_and_the_event_stream_give_what_zeromq_gave(daemons):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from firmon.monitor.errors import InputError, RunError
+from firmon.monitor.errors import RunError
 from firmon.monitor.web.config import HttpConfig
 from firmon.monitor.web.tokens import Role, Tokens
 from support.web import Site, bearer, private_file
@@ -105,14 +105,14 @@ def test_the_default_token_is_private_and_outlives_a_restart(tmp_path):
         ("", 0o600, "16 to 512"),
         ("short", 0o600, "16 to 512"),
         (READER, 0o644, "every user"),
-        (READER, 0o600, "could act"),
+        (READER, 0o600, "different tokens"),
     ],
 )
 def test_an_unsafe_token_is_refused(tmp_path, text, mode, cause):
     path = private_file(tmp_path / "t", text)
     path.chmod(mode)
-    with pytest.raises(InputError, match=cause):
-        Tokens.load(HttpConfig(token_file=path, read_token_file=path), tmp_path)
+    with pytest.raises(ValidationError, match=cause):
+        HttpConfig(token_file=path, read_token_file=path)
 
 
 @pytest.mark.parametrize(
@@ -127,5 +127,5 @@ def test_a_port_in_use_and_a_wrong_certificate_each_give_one_line(local, tmp_pat
     with pytest.raises(RunError, match=r"^cannot listen on http.bind .*: Address already in use$"):
         Site(tmp_path, bind=local.url.removeprefix("http://"))
     junk = private_file(tmp_path / "junk.pem", "junk")
-    with pytest.raises(InputError, match=r"http\.tls_cert"):
+    with pytest.raises(ValidationError, match="cannot load tls_cert"):
         Site(tmp_path, tls_cert=junk, tls_key=junk)

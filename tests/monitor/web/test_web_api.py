@@ -1,6 +1,8 @@
 """The JSON API and the metrics, over real sockets."""
 
+import re
 from itertools import islice
+from pathlib import Path
 from urllib.parse import quote
 
 import control
@@ -136,6 +138,16 @@ def test_failing_storage_is_said_but_asks_for_no_restart(site):
     assert (health.status_code, health.json()["status"]) == (200, "storage failing")
     assert site.client.get("/readyz").status_code == 503
     assert metrics(site)["firmon_storage_ok",] == 0
+
+
+def test_the_documented_export_runs(site):
+    site.add("reactor/temp", 40)
+    page = (Path(__file__).parents[3] / "docs" / "api.md").read_text(encoding="utf-8")
+    (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(code.replace("http://127.0.0.1:8750", site.url), script := {})
+    assert script["for_control"].dcgain() == pytest.approx(1, abs=0.1)
+    assert script["in_region"](script["model"]["theta"])
+    assert not script["in_region"](np.zeros(8))
 
 
 @pytest.mark.parametrize("name", ["reactor", "heater", "servo", "mixer"])

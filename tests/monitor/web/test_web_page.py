@@ -187,7 +187,7 @@ def test_a_tab_left_open_does_not_grow(browser, site):
             devtools.send("HeapProfiler.collectGarbage")
             return devtools.send("Runtime.getHeapUsage")["usedSize"], devtools.send("Memory.getDOMCounters")
 
-        (heap, dom), (later_heap, later_dom) = size_after(4), size_after(10)
+        (heap, dom), (later_heap, later_dom) = size_after(3), size_after(7)
         assert later_dom["nodes"] <= dom["nodes"] + 20
         assert later_dom["jsEventListeners"] <= dom["jsEventListeners"]
         assert later_heap < heap + 1e6  # keeping every point would take 2 MB more

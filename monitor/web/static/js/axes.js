@@ -27,7 +27,7 @@ export function logSafe(spec) {
   return { ...spec, x, series };
 }
 
-function padded(values, { log, zero, span = 0, max = Infinity }, margin) {
+function padded(values, { log, zero, span = 0, min = -Infinity, max = Infinity }, margin) {
   const known = values
     .filter(Number.isFinite)
     .map((value) => (log ? Math.log10(Math.max(value, LOG_FLOOR)) : value));
@@ -36,7 +36,9 @@ function padded(values, { log, zero, span = 0, max = Infinity }, margin) {
   const least = Math.max(log ? 1 : span, 1e-9 * Math.abs(high));
   const pad = Math.max(margin * (high - low), (least - (high - low)) / 2) || (high > low ? 0 : 1);
   const range =
-    zero && low === 0 ? [0, high + 2 * pad] : [low - pad, Math.min(high + pad, Math.max(max, high))];
+    zero && low === 0
+      ? [0, high + 2 * pad]
+      : [Math.max(low - pad, Math.min(min, low)), Math.min(high + pad, Math.max(max, high))];
   return log ? range.map((power) => 10 ** power) : range;
 }
 

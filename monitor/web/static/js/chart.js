@@ -1,7 +1,7 @@
 // One captioned plot, drawn by uPlot from a plain description:
 //
 //   { title, note, alarm, x: axis & {values, held}, y: axis, series, limits, marks }, or { title, note, empty }
-//   axis:   { label, log, time, whole, zero, span, max, margin, ticks }   span is the least extent shown
+//   axis:   { label, log, time, whole, zero, span, min, max, margin, ticks }   span is the least extent shown
 //           held draws each value as standing until the next
 //   series: { label, values, style, interval: {label, low, high, filled} }
 //   limits: [{ label, value }] across the plot;  marks: [{ label, value }] up it

@@ -24,6 +24,7 @@ function overTime({ points, history, active, byPeriod }, ...names) {
     x: {
       values,
       held: true,
+      min: 0,
       span: 5,
       ...(byPeriod ? { label: "Period", whole: true } : { label: "Time", time: true }),
     },
