@@ -2,6 +2,7 @@
 
 import ast
 import functools
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, get_args, get_origin
 
 import click
@@ -19,13 +20,18 @@ def _literal(text: str) -> Any:
         return text
 
 
-def stream_settings(command: Command) -> Command:
+def some_settings(*names: str) -> Callable[[Command], Command]:
+    """As `stream_settings`, for these settings only."""
+    return functools.partial(stream_settings, names=names)
+
+
+def stream_settings(command: Command, names: Sequence[str] = tuple(Settings.model_fields)) -> Command:
     """Adds the flags, and passes those that were given on as the dict `given`."""
 
     @functools.wraps(command)
     def wrapper(**others: Any) -> None:
         given = {}
-        for name in Settings.model_fields:
+        for name in names:
             value = others.pop(name)
             if others.pop(f"no_{name}", False):
                 value = False
@@ -33,8 +39,8 @@ def stream_settings(command: Command) -> Command:
                 given[name] = value
         command(given=given, **others)
 
-    for name, field in reversed(Settings.model_fields.items()):
-        flag = name.replace("_", "-")
+    for name in reversed(names):
+        field, flag = Settings.model_fields[name], name.replace("_", "-")
         form: dict[str, Any] = {"type": _literal, "metavar": "VALUE"}
         if field.annotation is bool:
             click.option(f"--no-{flag}", is_flag=True, help=f"The same as --{flag} false.")(wrapper)

@@ -8,7 +8,7 @@ import click
 
 from ..client import Endpoint, Publisher
 from ..sources.files import Request
-from .options import POSITIVE, publishing
+from .options import POSITIVE, publishing, until_interrupted
 from .reading import describe, load, progress, reading
 
 _MESSAGE_VALUES = 8192
@@ -45,7 +45,7 @@ def command(
     size = max(int(min(rate * _MESSAGE_SECONDS, _MESSAGE_VALUES / channels)), 1)
     click.echo("\n".join(describe(recording)), err=True)
 
-    with Publisher(endpoint) as publisher:
+    with Publisher(endpoint) as publisher, until_interrupted():
         click.echo(f"Waiting for a daemon to take {stream!r} at {publisher.address}", err=True)
         publisher.wait(stream)
         began, total = time.monotonic(), recording.samples
@@ -56,4 +56,4 @@ def command(
                 publisher.send(stream, u, y, k=k)
                 show((k + len(u)) / total)
         publisher.close(linger=math.inf)
-    click.echo(f"Sent {recording.rows:,} samples in {time.monotonic() - began:.3g} s.", err=True)
+        click.echo(f"Sent {recording.rows:,} samples in {time.monotonic() - began:.3g} s.", err=True)

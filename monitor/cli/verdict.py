@@ -43,7 +43,7 @@ def output(quality: Quality) -> list[str]:
         lines.append(f"The bound on p is withheld, because {certificate.withheld}.")
     else:
         lines.append(
-            f"The chance p of an error beyond the wanted precision is at most {certificate.p_bound_exact:.3g} "
+            f"The chance p of missing the wanted precision is at most {certificate.p_bound_exact:.3g} "
             f"(p_hat {certificate.p_hat:.3g}, rho {certificate.rho:.3g})."
         )
     if quality.fit < _POOR_FIT:

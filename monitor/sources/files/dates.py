@@ -21,6 +21,11 @@ DATE = (
     r"|\b\d\d?,? \d{4}\b.*[a-z]{3}|[a-z]{2}\.? (\d\d?, )?\d{4}\b"
 )
 _COMPACT = r"^((?:19|20)\d\d[01]\d[0-3]\d)[T _-]?([0-2]\d)([0-5]\d)([0-5]\d)\b"
+_WITHOUT_COLONS = (
+    (_COMPACT, r"\1 \2:\3:\4"),
+    (r"^([^:]+[ _T]\d\d?)[-.](\d\d)[-.](\d\d([.,]\d+)?)$", r"\1:\2:\3"),
+    (rf"^([^:]*({DATE}))$", r"\1 00:00"),
+)
 _STAMP = re.compile(rf"\d:\d\d?\b|{DATE}|{_COMPACT}")
 _CLOCK = (
     r"^(?P<hour>.*?\d):(?P<minute>\d\d?(?:[.,]\d+)?)"
@@ -37,9 +42,10 @@ def _hour(text: str, order: str) -> float | None:
     """The Unix time of a date with a whole hour; a date that names no offset is taken as UTC."""
     if elapsed := re.fullmatch(r"(?:(\d+)(?:\.| days?,? ))?(\d+):00", text):
         return int(elapsed[1] or 0) * DAY + int(elapsed[2]) * 3600
+    text = re.sub(r"^L?DT#|[_日]|-(?=\d\d:00$)(?<=\d-\d\d-\d\d-)", " ", re.sub("[年月]", "-", text)).strip()
     try:
         moment = parser.parse(
-            text.replace("_", " "),
+            text,
             default=datetime(1970, 1, 1),
             dayfirst=order == "dmy" and not re.match(r"\d{4}", text),
             yearfirst=order == "ymd",
@@ -76,19 +82,19 @@ class Calendar:
         return (moments - hour * 10**9) / 1e9
 
     def _read_as_written(self, text: pa.Array, lines: Integers) -> Floats:
-        has_clock = matching(text, r"\d:\d")
-        if not has_clock.all():
-            full = pc.replace_substring_regex(text, _COMPACT, r"\1 \2:\3:\4")
-            text = pc.replace_substring_regex(full, rf"^([^:]*({DATE}))$", r"\1 00:00")
-        parts = pc.extract_regex(text, _CLOCK)
+        clocked = text
+        if not matching(text, r"\d:\d").all():
+            for pattern, replacement in _WITHOUT_COLONS:
+                clocked = pc.replace_substring_regex(clocked, pattern, replacement)
+        parts = pc.extract_regex(clocked, _CLOCK)
         hour, minute, second, milli, zone = (field.fill_null("") for field in parts.flatten())
         seconds = 60 * _field(minute) + _field(second) + _field(milli) / 1000
         self._in_minutes |= bool(matching(minute, "[.,]").any())
         hours = pc.dictionary_encode(pc.binary_join_element_wise(hour, zone, ":00"))
         names, codes = hours.dictionary.to_pylist(), view(hours.indices).astype(int)
-        readable = np.array([name != ":00" and _hour(name, self._orders[0]) is not None for name in names])[
-            codes
-        ]
+        readable = np.take(
+            [name != ":00" and _hour(name, self._orders[0]) is not None for name in names], codes
+        )
         codes = codes[readable]
         starts = np.flatnonzero(np.diff(codes, prepend=-1))
         self._hours += [names[code] for code in codes[starts]]

@@ -55,8 +55,8 @@ def put_in_order(times: Floats, rows: Floats, notes: list[str]) -> tuple[Floats,
         crowded = (sorted_steps < 0.6 * min(usual, np.percentile(sorted_steps, 90))) | (sorted_steps == 0)
         if steps.min() < -2 * usual and crowded.any():
             raise InputError(
-                f"line {line:.0f}: the time goes back by {-steps[backward[0]]:.6g} s, to times that other rows have; "
-                "split the file there, or take the rows in order with --no-time"
+                f"line {line:.0f}: the time goes back by {-steps[backward[0]]:.6g} s, to times that other "
+                "rows have; split the file there, or take the rows in order with --no-time"
             )
         notes.append(f"Sorted by time, which went back {len(backward):,} times (first: line {line:.0f}).")
     return times, rows

@@ -1,6 +1,7 @@
 """Finding the table among a file's titles, settings, names and units."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mode
@@ -14,6 +15,9 @@ from .table import Column
 Row = Sequence[str]
 
 _EMPTY, _VALUE, _TEXT = " ", "v", "t"
+_MARGIN = _EMPTY + _VALUE
+"""An empty first column, which holds the labels of the settings."""
+_LONGEST_VALUE = 100
 _HEADER_ROWS = 40
 _SETTINGS = 8
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$|#+$)")
@@ -35,7 +39,7 @@ class Layout:
     probe: int
     """A column that holds a value in any ordinary row."""
     keyed: bool
-    """The first column counts time or rows, so text in it marks a row that is no sample."""
+    """The first column counts time or rows, or is empty, so text in it marks a row that is no sample."""
     name_problem: str | None
 
     def is_sample(self, row: Row) -> bool:
@@ -49,8 +53,11 @@ def clean(cell: str) -> str:
     return cell.strip().strip('"\0\ufeff').strip()
 
 
-def find_layout(rows: Sequence[Row]) -> Layout:
-    """The layout of the table in a file's leading rows, whose cells are clean."""
+def find_layout(rows: Sequence[Row], by_blanks: bool) -> Layout:
+    """The layout of the table in a file's leading rows, whose cells are clean.
+
+    Where blanks part the cells, a name of two words would shift all the later ones.
+    """
     shapes = ["".join(map(_kind, _cut(row))) for row in rows]
     usual = _usual_shape(shapes)
     valued = [i for i, kind in enumerate(usual) if kind == _VALUE]
@@ -66,17 +73,22 @@ def find_layout(rows: Sequence[Row]) -> Layout:
         columns.append(Column(above[0] or f"column {i}", sample, [cell for cell in above[1:] if cell]))
 
     problem = None
-    if header and len(rows[_index(rows, header[0])]) <= valued[-1]:
+    names = rows[_index(rows, header[0])] if header else []
+    if names and (
+        len(names) <= valued[-1] or (len(_cut(names)) > width and (by_blanks or "" in names[1:width]))
+    ):
         problem = (
             f"line {_index(rows, header[0]) + 1} has {len(header[0])} names, but the rows below have "
             f"{len(usual)} cells; give the columns by number, or check --separator"
         )
-    keyed = usual[0] == _VALUE and is_key(columns[0])
-    return Layout(start, width, header, columns, valued[-1], keyed or columns[0].name == "X_Value", problem)
+    keyed = usual.startswith(_MARGIN) or (usual[0] == _VALUE and is_key(columns[0]))
+    return Layout(start, width, header, columns, valued[-1], keyed, problem)
 
 
 def _kind(cell: str) -> str:
-    return _EMPTY if not cell else _VALUE if is_number(cell) or is_stamp(cell) else _TEXT
+    if len(cell) <= _LONGEST_VALUE and (is_number(cell) or is_stamp(cell)):
+        return _VALUE
+    return _TEXT if cell else _EMPTY
 
 
 def _cut(row: Row) -> Row:
@@ -89,10 +101,10 @@ def _index(rows: Sequence[Row], row: Row) -> int:
 
 
 def _usual_shape(shapes: Sequence[str]) -> str:
-    """Which cells of a sample hold values. A setting, such as `Gain, 10`, has too few of them to count."""
+    """Which cells of a sample hold values. Settings, such as `Gain, 10`, have few, and start with a label."""
     for least in (2, 1):
-        if found := [shape for shape in shapes if shape.count(_VALUE) >= least]:
-            return mode(found)
+        if found := Counter(shape for shape in shapes if shape.count(_VALUE) >= least):
+            return max(found, key=lambda shape: found[shape] * (0.1 if shape[0] == _TEXT else 1))
     raise InputError("it holds no rows of numbers" if any(shapes) else "it is empty")
 
 
@@ -121,8 +133,9 @@ def _first_sample(rows: Sequence[Row], shapes: Sequence[str], usual: str, valued
     timed = is_key(Column("t", [rows[i][0] for i in filled if i >= start]))
     for i in reversed(above):
         labelled = shapes[i][0] == _TEXT and usual[0] != _TEXT
-        damaged = (named and not (labelled and timed)) or shapes[i][0] == usual[0] == _VALUE
-        if _VALUE not in kinds(i) or not (kinds(i) == {_VALUE} or damaged):
+        if _VALUE not in kinds(i) or (labelled and (timed or usual.startswith(_MARGIN))):
+            break
+        if not (named or kinds(i) == {_VALUE} or shapes[i][0] == usual[0] == _VALUE):
             break
         start = i
     if not above and _numbers_its_columns(rows[start], rows[start + 1 : start + 9]):

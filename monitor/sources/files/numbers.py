@@ -20,7 +20,8 @@ UNREADABLE_SHARE = 0.1
 
 _UNIT = r"(?: ?[%°]| [^\W\d])[^\s\d]{0,7}"
 _NUMBER = re.compile(
-    rf"[-+−(]?[.,]?\d(?:[\d.,'’]|\s\d{{3}})*(?:e[-+−]?\d+)?[-)]?(?P<unit>{_UNIT})?|[-+]?(?:nan|inf)|true|false|on|off",
+    rf"(?:[-+−(] *)?[.,]?\d(?:[\d.,'’]|\s\d{{3}})*(?:e[-+−]?\d+)?[-)]?(?P<unit>{_UNIT})?"
+    r"|[-+]?(?:nan|inf)|true|false|on|off",
     re.IGNORECASE,
 )
 _WRITTEN = {
@@ -29,6 +30,7 @@ _WRITTEN = {
 }
 _RESPELLINGS = (
     ("−", "-"),
+    ("^([-+]) +", r"\1"),
     (r"^\((.*)\)$|^(.*)-$", r"-\1\2"),
     ("(?i)^(true|on)$", "1"),
     ("(?i)^(false|off)$", "0"),
@@ -61,14 +63,14 @@ class Numbers:
     def __init__(self, column: Column, neighbours: Sequence[Column], mark: str | None) -> None:
         self.name = column.name
         units = {match["unit"] for cell in column.sample if (match := _NUMBER.fullmatch(cell))}
-        self._unit = units.pop() if len(units) == 1 else None
+        self.unit = units.pop() if len(units) == 1 else None
         self._mark = (
             mark
-            or decimal_mark(cell.removesuffix(self._unit or "") for cell in column.sample)
+            or decimal_mark(cell.removesuffix(self.unit or "") for cell in column.sample)
             or decimal_mark(cell for other in neighbours for cell in other.sample[:200])
         )
         self.count = 0
-        self.empty, self.bad, self._garbled = Tally(), Tally(), Tally()
+        self.empty, self.bad, self.grouped, self._garbled = Tally(), Tally(), Tally(), Tally()
 
     def read(self, cells: pa.Array, lines: Integers) -> Floats:
         """A value for each cell: a number, EMPTY or BAD."""
@@ -102,8 +104,8 @@ class Numbers:
             raise InputError(f"{self.name!r} holds no numbers ({self.bad.first or 'it is empty'})")
 
     def _read_as_written(self, text: pa.Array, lines: Integers) -> tuple[Floats, Mask]:
-        if self._unit:
-            text = pc.replace_substring(text, self._unit, "")
+        if self.unit:
+            text = pc.replace_substring(text, self.unit, "")
         if matching(text, r"[^-+\d.,eE]|-$").any():
             text = pc.utf8_normalize(text, "NFKC")
             for pattern, replacement in _RESPELLINGS:
@@ -111,6 +113,7 @@ class Numbers:
         mark = self._mark or self._settle_mark(text, lines)
         valid = matching(text, _WRITTEN[mark])
         digits = text.filter(valid)
+        self.grouped.add(valid & matching(text, "," if mark == "." else r"\."), lines, text)
         for group in ".,' ’".replace(mark, ""):
             digits = pc.replace_substring(digits, group, "")
         values = np.full(len(text), np.nan)

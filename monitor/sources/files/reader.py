@@ -86,6 +86,8 @@ def _columns(table: Table, names: Sequence[str]) -> list[int]:
     for name in names:
         if not (found := table.find(name)):
             hint = "" if name.isascii() else "; if these look garbled, give --encoding"
+            if all(column.name == f"column {i}" for i, column in enumerate(table.columns)):
+                hint = "; give them by number, or check --separator"
             raise InputError(f"no column is called {name!r}; the columns are {table.listing()}{hint}")
         columns += found
     return columns
@@ -135,6 +137,7 @@ def _read_columns(
                 f"if it is logged only when it changes, give --hold {reader.name!r}"
             )
         notes += reader.bad.note(f"Cells of {reader.name!r} that are no number, taken as bad samples")
+        notes += reader.grouped.note(f"Cells of {reader.name!r} read with a mark between thousands")
         fate = "filled with the value before" if i in held else "taken as bad samples"
         notes += reader.empty.note(f"Empty cells of {reader.name!r}, {fate}")
     return timing

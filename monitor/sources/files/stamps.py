@@ -64,7 +64,7 @@ def _tells_time(column: Column) -> bool:
 
 
 def _steps(column: Column) -> Floats:
-    plain = [cell.replace(",", ".") for cell in column.sample]
+    plain = [cell.replace(",", ".").partition(" ")[0] for cell in column.sample]
     return np.diff([float(cell) for cell in plain if re.fullmatch(r"[-+]?\d*\.?\d+([eE][-+]?\d\d?)?", cell)])
 
 
@@ -73,9 +73,9 @@ class Clock:
 
     def __init__(self, chosen: Sequence[Column], neighbours: Sequence[Column], request: Request) -> None:
         self.name = " ".join(column.name for column in chosen)
-        self._aliases = chosen[0].aliases
         written = len(chosen) > 1 or holds_stamps(chosen[0])
         self._numbers = None if written else Numbers(chosen[0], neighbours, request.decimal)
+        self._aliases = [*chosen[0].aliases, (self._numbers and self._numbers.unit) or ""]
         self._calendar = Calendar(request.date_order)
         self._seconds = array("d")
         self._unreadable = Tally()
@@ -118,7 +118,7 @@ class Clock:
         serial = -_SERIAL_OF_1970 * DAY
         if self.name == "Time_ms" and 3e10 < first < 6e10:
             return DAY / 1e6, serial  # Siemens panels count millionths of a day under this name
-        words = [cell.strip("[]()") for cell in self._aliases] + re.findall(r"[^\W\d_]+", self.name.lower())
+        words = [cell.strip("[]() ") for cell in self._aliases] + re.findall(r"[^\W\d_]+", self.name.lower())
         stated = [unit for word in words for name, unit in _UNITS.items() if re.fullmatch(name, word)]
         for unit in stated[-1:] or (1.0, 1e-3, 1e-6, 1e-9):
             if 6e8 < first * unit < 4e9:

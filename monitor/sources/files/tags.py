@@ -32,7 +32,8 @@ def tag_column(table: Table, names: Sequence[str]) -> int | None:
     for i in texts:
         if any(matches(name, [list(set(table.columns[i].sample))]) for name in names):
             return i
-    return next((i for i in texts if _TAG.search(table.columns[i].name)), None)
+    numbered = [i for i, column in enumerate(table.columns) if set(names) <= set(column.sample)]
+    return next((i for i in texts + numbered if _TAG.search(table.columns[i].name)), None)
 
 
 def value_column(table: Table, taken: Sequence[int]) -> int:
@@ -89,6 +90,7 @@ class Tags:
         numbers.check()
         notes.append(f"One row for each tag in {columns[self.tag].name!r}, with values in {numbers.name!r}.")
         notes += numbers.bad.note("Values that are no number, taken as bad samples")
+        notes += numbers.grouped.note("Values read with a mark between thousands")
         rows = np.concatenate(parts)
         _mark_poor(rows, codes, notes)
         own: list[str] = []

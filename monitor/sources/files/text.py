@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from ...errors import InputError
 from .layout import Layout, Row, clean, find_layout
-from .table import Batch, Integers, Progress, Request, Table, Tally
+from .table import Batch, Integers, Progress, Request, Table, Tally, quoted
 
 MAX_LINE = 1 << 17
 """Characters in a line, and so in a cell."""
@@ -63,7 +63,11 @@ def delimited(
         raise InputError(f"a line is longer than {MAX_LINE:,} characters; each sample needs a row of its own")
     separator = separator or _sniff(head)
     rows = [_cells(line, separator) for line in head]
-    layout = find_layout(rows)
+    layout = find_layout(rows, separator == _BLANKS)
+    if layout.width == 1:
+        raise InputError(
+            f"its rows, such as {quoted(head[layout.start])}, are one cell each; check --separator"
+        )
     if layout.start > 1:
         notes.append(f"The samples start on line {layout.start + 1}.")
     elif not layout.header:
@@ -83,19 +87,21 @@ def delimited(
 
 def _sniff(head: Sequence[str]) -> str:
     """The separator of the lines that are furthest from any title and footer."""
-    lines = [line for line in head if re.search(r"\d", line)]
-    middle = lines[len(lines) * 2 // 3 : len(lines) * 9 // 10 + 1][:20]
+    lines = [line for line in head if len(re.findall(r"\d[\d.]*", line)) > 1] or head
+    middle = lines[len(lines) * 2 // 3 : len(lines) * 9 // 10 + 1][-20:]
     if all(";" in line or "\t" in line for line in middle):
         middle = [re.sub(r"(?<=\d),(?=\d)", ".", line) for line in middle]  # such a comma is part of a number
-    dialect = clevercsv.Sniffer().sniff("\n".join(middle), delimiters=",;\t|") if middle else csv.excel
-    if dialect is None:
+    dialect = clevercsv.Sniffer().sniff("\n".join(middle), delimiters=",;\t|")
+    if dialect is None and any(middle):
         raise InputError("its separator is not clear; give it with --separator")
-    return dialect.delimiter or _BLANKS
+    return (dialect and dialect.delimiter) or _BLANKS
 
 
 def _cells(line: str, separator: str) -> Row:
     if separator == _BLANKS:
-        line = _single_blanks(line).replace("# ", "#", 1)
+        line = re.sub(
+            r"(?<=^#) |(?<=[^\W\d]) (?=[(\[])", "", _single_blanks(line)
+        )  # "# time (s)" is one name
     return [clean(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
 
 

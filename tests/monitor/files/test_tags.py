@@ -51,6 +51,10 @@ def test_a_tag_logged_on_change_is_held_only_on_request(tmp_path):
     assert_array_equal(load(path, hold=["u"]).u, square)
 
 
+def test_tags_that_are_numbers(tmp_path):
+    assert_array_equal(load(write(tmp_path, [HEADER, *tag("101", U), *tag("102", Y)]), "101", "102").y, Y)
+
+
 def test_an_unknown_tag_is_refused_with_those_that_exist(tmp_path):
     with pytest.raises(InputError, match=r"no column or tag is called 'y'.*the tags 'u', 'z'"):
         load(write(tmp_path, [HEADER, *tag("u", U), *tag("z", Y)]))
