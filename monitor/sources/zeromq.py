@@ -11,7 +11,7 @@ from ..config import InputConfig
 from ..errors import RunError
 from ..logs import Throttle
 from ..pace import Pace
-from ..sockets import Reactor, Side
+from ..sockets import Reactor, Side, more_flag
 from ..wire import Frame, MalformedError
 
 TURN_MESSAGES = 1000
@@ -94,6 +94,7 @@ class _Link:
         self._socket = socket = source.side.socket(zmq.SUB, self.address, self._listens)
         socket.rcvhwm, socket.maxmsgsize = source.config.queue, FRAME_MARGIN * self._limit
         socket.backlog = 1024
+        self._more, self._look = more_flag(socket)
         socket.subscribe(
             b""
         )  # prefixes cannot express names or globs, and a misspelt name should be reported
@@ -151,30 +152,29 @@ class _Link:
         if full and not self._saw_large:
             source.deaf = True
             return
-        # Frames, not bytes: `more` is the one exact sign of a message's end, and far cheaper than RCVMORE.
         recv, routes, now, large = self._socket.recv, receiver.routes, source.now, self._large
+        more, look = self._more, self._look
         self._saw_large, total, count = False, 0, 0
         while count < TURN_MESSAGES and total < TURN_BYTES:
             try:
-                first: Frame = recv(_NOBLOCK, False)
+                topic = recv(_NOBLOCK)
             except zmq.Again:
                 break
             count += 1
             try:
-                if not first.more:
-                    raise MalformedError(
-                        "it has one frame; send the name and the samples as one message of two"
-                    )
-                body: Frame = recv(0, False)
-                if body.more:
+                look()
+                if not more:
+                    raise MalformedError("it has one frame, not the name and the samples as two")
+                body = recv()
+                look()
+                if more:
                     self._refuse_more_frames()
                 size = len(body)
                 total += size
-                if size > large and not self._takes_large(size, full):
-                    continue
-                routes[first.bytes](body, now)
+                if size <= large or self._takes_large(size, full):
+                    routes[topic](body, now)
             except MalformedError as error:
-                receiver.reject(first.bytes, str(error))
+                receiver.reject(topic, str(error))
         else:
             source.behind = True
         if count:
@@ -184,8 +184,9 @@ class _Link:
             self._pace.arrive(now)
 
     def _refuse_more_frames(self) -> None:
-        while self._socket.recv(copy=False).more:
-            pass
+        while self._more:
+            self._socket.recv(copy=False)
+            self._look()
         raise MalformedError("it has more than two frames")
 
     def _takes_large(self, size: int, full: bool) -> bool:

@@ -14,6 +14,7 @@ import zmq
 
 from firmon.core import Tracker
 from firmon.core.plants import Fault, Plant
+from firmon.monitor.sockets import more_flag
 from support.daemon import ANY_PORT, Daemon, firmon
 from support.files import shared
 from support.rig import assert_alike
@@ -117,17 +118,30 @@ def test_what_a_subscriber_sends_upstream_is_ignored(daemon):
     assert rude.recv_multipart()[0] == b"status/idle/"
 
 
-def test_publishers_come_and_go_more_often_than_a_monitor_queue_holds(daemon):
-    events = daemon.listen()
-    for k in range(2100):
-        feed = daemon.feed()
-        feed.send("plant/many", [1.0], [1.0], k=k)
-        feed.socket.close(linger=-1)
-    events.until(
-        lambda e: e["counters"]["samples"] + e["counters"]["missing"] == 2100,
-        kind="status",
-        stream="plant/many",
-    )
+def test_peers_come_and_go_more_often_than_a_monitors_queue_holds(daemon):
+    events, port = daemon.listen(), daemon.addresses["input"][0].rsplit(":")[-1]
+    for _ in range(2500):
+        with socket.create_connection(("127.0.0.1", port), 30) as peer:
+            peer.recv(1)
+    daemon.feed().send("plant/many", [1.0], [1.0])
+    events.status("plant/many", samples=1)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_the_end_of_a_message_is_known_exactly(monkeypatch, hidden):
+    if hidden:
+        monkeypatch.setattr("ctypes.PyDLL", lambda path: object())
+    with zmq.Context() as context, context.socket(zmq.PAIR) as one, context.socket(zmq.PAIR) as other:
+        one.bind("inproc://pair")
+        other.connect("inproc://pair")
+        (more, look), seen = more_flag(other), []
+        for frames in (1, 3, 2):
+            one.send_multipart([b""] * frames)
+        for _ in range(6):
+            other.recv()
+            look()
+            seen.append(bool(more))
+    assert seen == [False, True, True, False, True, False]
 
 
 def test_a_port_in_use_is_one_line(daemon, daemons):
