@@ -24,6 +24,8 @@ SILENCE_SECONDS = 10.0
 """With no data and no keep-alive for this long, the subscription is dead."""
 ABSENT_SECONDS = 10.0
 """Between attempts at tags that a restarted server does not have yet."""
+TAGS_PER_CALL = 100
+"""Small servers limit the items in one request."""
 OVERFLOW = 0x480
 """The bits of a status code that say that the queue lost values before this one."""
 
@@ -77,8 +79,10 @@ async def _client(server: OpcuaServer) -> Client:
             getattr(security_policies, f"SecurityPolicy{server.policy}"),
             CertProperties(identity.certificate, "der"),
             CertProperties(identity.key, "der"),
-            server_certificate=CertProperties(read_certificate(server.server_cert_file), "der"),
         )
+        # Compared here, and not handed to asyncua, for which a wrong certificate is only a time-out.
+        if client.security_policy.peer_certificate != read_certificate(server.server_cert_file):
+            raise ConnectionError(f"the server's certificate is not the one in {server.server_cert_file}")
     return client
 
 
@@ -125,7 +129,12 @@ class _Subscription:
 
     async def _monitor(self) -> list[str]:
         handles = [handle for handle in range(len(self._tags)) if handle not in self._queues]
-        namespaces = await self._client.get_namespace_array()
+        namespaces, refused = await self._client.get_namespace_array(), []
+        for start in range(0, len(handles), TAGS_PER_CALL):
+            refused += await self._monitor_some(handles[start : start + TAGS_PER_CALL], namespaces)
+        return refused
+
+    async def _monitor_some(self, handles: list[int], namespaces: list[str]) -> list[str]:
         parameters = ua.CreateMonitoredItemsParameters(
             SubscriptionId=self._granted.SubscriptionId,
             TimestampsToReturn=ua.TimestampsToReturn.Both,

@@ -90,13 +90,15 @@ def test_opcua_tags_become_samples_through_a_bad_sensor_an_overflow_and_a_restar
 def test_opcua_with_certificates_and_a_password(tmp_path):
     server, client = identity(tmp_path, "plc"), identity(tmp_path, "bridge")
     password, pinned = secret(tmp_path / "password", "wrong-secret"), tmp_path / "pinned.pem"
-    pinned.write_bytes(server.cert.read_bytes())
+    pinned.write_bytes(client.cert.read_bytes())
     login = ["--username", "monitor", "--password-file", password, "--server-cert-file", pinned]
     login += ["--cert-file", client.cert, "--key-file", client.key]
     with (
         Plc(server, ("monitor", "right-secret")) as plc,
         bridge(tmp_path, "opcua", plc.url, *NODES, *login) as running,
     ):
+        wait_for(lambda: "certificate is not the one in" in running.log)
+        pinned.write_bytes(server.cert.read_bytes())
         wait_for(lambda: "BadUserAccessDenied" in running.log)
         secret(password, "right-secret")
         running.connected()
