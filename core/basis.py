@@ -39,13 +39,14 @@ def _sections(settings: Settings, frequencies: ArrayLike) -> tuple[Array, Array]
     return heads * common * np.exp(angle * (1 - settings.delay)), np.polyval(denominator[::-1], z) * common
 
 
-def responses(settings: Settings, frequencies: ArrayLike) -> Array:
-    """Lₖ at each frequency, in cycles per sample: `order` rows."""
+def responses(settings: Settings, frequencies: ArrayLike, spectra: ArrayLike = ((1,),)) -> Array:
+    """Lₖ at each frequency, in cycles per sample: `order` rows, times each row of `spectra` in turn."""
     heads, allpass = _sections(settings, frequencies)
-    result = np.empty((settings.order, len(allpass)), complex)
+    driven = np.asarray(spectra) * heads[:, None]
+    result = np.empty((driven.shape[1], settings.order, len(allpass)), complex)
     for term in range(settings.order):
-        result[term] = heads[term] if term < len(heads) else result[term - len(heads)] * allpass
-    return result
+        result[:, term] = driven[term] if term < len(heads) else result[:, term - len(heads)] * allpass
+    return result.reshape(len(result) * settings.order, len(allpass))
 
 
 def transfer(settings: Settings, theta: Array, frequencies: ArrayLike) -> Array:

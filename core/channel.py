@@ -63,9 +63,8 @@ class Channel:
                 rows = rows.part(slice(hit + 1))
             found: list[Event] = [*estimator.push(design, rows, watched), *alarms]
             if watched:
-                found = self._judge(
-                    design, sorted(found, key=attrgetter("period")) + self._react(design, hit)
-                )
+                found = self._judge(design, sorted(found, key=attrgetter("period")))
+                found += self._judge(design, self._react(design, hit))
             events += found
             if len(rows.x) == count:
                 break

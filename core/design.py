@@ -53,10 +53,21 @@ class Design:
         lengths = np.sqrt(energy(flat(spectrum)))
         scale = np.where(lengths > 0, lengths, 1.0).repeat(settings.order)
         regressors = _regressors(settings, rate / period, spectrum)
-        regressors /= scale[:, None]
-        _, strength, axes = np.linalg.svd(np.linalg.qr(regressors.T, mode="r"), full_matrices=False)
-        kept = strength > (WEAK if settings.offset else SINGULAR) * strength.max(initial=0)
-        return cls(settings, period, rate, spectrum, scale, axes[kept], strength[kept])
+        if settings.offset:
+            # The Gram matrix is several times faster, and exact enough down to the weakest direction kept.
+            _, squares, axes = np.linalg.svd(
+                regressors @ regressors.T / np.outer(scale, scale), hermitian=True
+            )
+            strength, least = np.sqrt(squares), WEAK
+        else:
+            _, strength, axes = np.linalg.svd(
+                np.linalg.qr(regressors.T, mode="r") / scale, full_matrices=False
+            )
+            least = SINGULAR
+        kept = strength > least * strength.max(initial=0)
+        design = cls(settings, period, rate, spectrum, scale, axes[kept], strength[kept])
+        design._phi = regressors
+        return design
 
     @property
     def rank(self) -> int:
@@ -94,19 +105,19 @@ class Design:
         return _excited(self.spectrum)
 
     @cached_property
-    def _v(self) -> Array:
-        # Rebuilt from the stored axes, not by a new SVD, so that stored statistics keep their meaning.
-        return _regressors(self.settings, self.rate / self.period, self.spectrum).T @ self.theta_map
+    def _phi(self) -> Array:
+        # Never stored. The axes are, so that stored statistics keep their meaning under another LAPACK.
+        return _regressors(self.settings, self.rate / self.period, self.spectrum)
 
     def project(self, spectra: Array) -> Array:
         """x for each output spectrum."""
-        result: Array = flat(spectra.take(self._lines, axis=-1)) @ self._v
+        result: Array = flat(spectra.take(self._lines, axis=-1)) @ self._phi.T @ self.theta_map
         return result
 
     def output(self, x: Array) -> Array:
         """The spectrum of the model's output."""
         result = np.zeros(self.spectrum.shape[1], complex)
-        result[self._lines] = (self._v @ x).view(complex)
+        result[self._lines] = (self.theta_map @ x @ self._phi).view(complex)
         return result
 
     def determines(self, functions: Array) -> Array:
@@ -130,5 +141,4 @@ def _excited(spectrum: Array) -> Array:
 
 def _regressors(settings: Settings, fundamental: float, spectrum: Array) -> Array:
     lines = _excited(spectrum)
-    filtered = spectrum.take(lines, axis=1)[:, None] * basis.responses(settings, lines * fundamental)
-    return flat(filtered).reshape(len(spectrum) * settings.order, 2 * len(lines))
+    return flat(basis.responses(settings, lines * fundamental, spectrum[:, lines]))

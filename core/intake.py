@@ -6,15 +6,13 @@ from typing import NamedTuple, Self
 from .arrays import Array, every
 from .design import Design
 from .events import Alarm
-from .learning import MISSES, PATIENCE, Learner
+from .learning import MISSES, PATIENCE, RECOVERY, Learner
 from .losses import Losses
 from .matching import GAINS, Matcher, frames_of, sound
 from .nominal import Nominal
 from .periods import Frames
 from .settings import Settings
 
-_RECOVERY = 16
-"""Periods that a returned probe must run, while the plant settles, before they are used again."""
 _GAP = "samples are missing or marked bad. Check the publisher, the network and the sensors' quality"
 
 
@@ -117,7 +115,7 @@ class Intake:
             if not self.excitation:
                 self.losses.glitches += range(period - self.misses, period)
             self.misses, self.hits = 0, self.hits + 1
-            return self._regain(period) if self.hits >= _RECOVERY else []
+            return self._regain(period) if self.hits >= RECOVERY else []
         self.misses, self.hits = self.misses + 1, 0
         if self.excitation or self.misses < MISSES:
             return []
@@ -170,7 +168,8 @@ class Intake:
                 alarms += self._regain(last)
         missed = known & ~matched
         for fits in matched[known]:
-            learner.misses = 0 if fits else learner.misses + 1
+            # Until there is a design, a period that matches does not make up for one that did not.
+            learner.misses = learner.misses * (not self.design) if fits else learner.misses + 1
         if missed.any() and (learner.count < 2 or learner.misses >= MISSES):
             count = MISSES if learner.count > 1 else int(missed.sum())
             learner.discard(count, last - count + 1)

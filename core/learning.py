@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .arrays import Array, energy, every, middle, power_of_two
+from .arrays import TINY, Array, energy, every, middle, power_of_two
 from .correction import aligned
 from .cycle import find_period
 from .design import Design
@@ -18,7 +18,9 @@ from .spectrum import to_spectrum
 PERIODS = 32
 """The nominal input is refitted at each doubling up to this many periods, and then stays."""
 PATIENCE = 8
-"""After this many unusable periods the stream is uncertified, and only as many good ones convince."""
+"""After this many unusable periods the stream is uncertified."""
+RECOVERY = 16
+"""Once the probe has been missed, it must run for this many periods before they are used."""
 MISSES = 4
 """This many periods in a row that do not match mean that the probe is gone."""
 _FLAT = (
@@ -123,9 +125,10 @@ class Learner:
             slip = float(nominal.lags(jumps).mean())
             slides = count > 2 and middle(nominal.distance(jumps)) > MOST_SLIP * period * nominal.steepness
         doubted = self.discarded >= MISSES
-        if doubted and count < PATIENCE:
+        if doubted and count < RECOVERY:
             return None
         wrong = (slides or doubted) and not self._fits(find_period(self.history.T) or period)
+        wrong |= count >= PATIENCE and not _repeats(frames)
         lines = excited_lines(spectra[later], period, slip)
         if not wrong and lines[:, 1:].any():
             rate = 1 - min(max(slip / period, -MOST_SLIP), MOST_SLIP)
@@ -156,3 +159,11 @@ class Learner:
             f"the input does not repeat every {period} samples, or its noise hides the probe. "
             "Check that the probe is on, and `period`"
         )
+
+
+def _repeats(frames: Frames) -> bool:
+    """Are adjacent periods alike as they came? Shifted and scaled at will, even random ones can be."""
+    centred = frames.u - frames.levels[..., None]
+    centred /= np.sqrt(energy(centred))[..., None] + TINY
+    likeness = np.vecdot(centred[1:], centred[:-1])[np.diff(frames.index) == 1]
+    return not len(likeness) or bool(likeness.mean(axis=0).max() > 0.4)

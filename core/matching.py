@@ -48,7 +48,7 @@ class Matcher:
     """Its input, unless that was the nominal one."""
     matched: bool = False
     shift: float | None = None
-    """Its shift; None after a break in the samples."""
+    """Its shift; None after a break or a glitch in the samples."""
     mismatch: float = 0.0
 
     def interrupt(self) -> None:
@@ -81,8 +81,10 @@ class Matcher:
         matched: Array = known & (mismatch <= min(max(2 * scatter, 0.5), 1.0))
         matched &= (frames.gain > GAINS[0]) & (frames.gain < GAINS[1])
         matched &= calm(mismatch, np.maximum(before(self.mismatch, mismatch), scatter))
+        # The phase must go on from the period before, unless a glitch there explains the jump.
+        whole = matched.copy()
         jumps = frames.shift - before(self.shift or 0.0, frames.shift)
-        moved = np.flatnonzero(jumps * before(self.shift is not None, known))
+        moved = np.flatnonzero(jumps * before(self.shift is not None, whole))
         if len(moved):
             slip = MOST_SLIP * nominal.period * nominal.steepness
             doubt = np.minimum(2.5 * np.maximum(mismatch[moved], nominal.scatter), 0.5 + nominal.scatter)
@@ -94,7 +96,7 @@ class Matcher:
         frames.exact = np.zeros(len(u), bool)
         self.interrupt()
         if known[-1]:
-            self.matched, self.shift = bool(matched[-1]), float(frames.shift[-1])
+            self.matched, self.shift = bool(matched[-1]), float(frames.shift[-1]) if whole[-1] else None
             self.mismatch = float(mismatch[-1])
             self._keep(u[-1])
         return matched

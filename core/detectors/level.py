@@ -9,8 +9,8 @@ import numpy as np
 from ..arrays import Array
 from .evidence import first, log_wealth
 
-# A value is graded by how many marks it exceeds. While its median is at most the limit, it exceeds the limit,
-# the point halfway to the high mark and that mark with chances of at most 1/2, about 1/4 and about 1/8, so the
+# A value is graded by the marks it exceeds. While its median is at most the limit, it exceeds the limit,
+# the point halfway to the high mark and that mark with chances of at most 1/2, about 1/4 and 1/8, so the
 # raising factor has mean at most 1. The clearing factor does while the median is at least the clearing mark.
 _RAISING = np.log([0.28, 0.28, 0.28, 0.95, 1.9, 3.0])
 _CLEARING = np.log([1.9, 1.3, 0.5, 0.4, 0.4, 0.4])

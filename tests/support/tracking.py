@@ -37,6 +37,7 @@ def assert_same_events(found, expected):
             assert one.value == pytest.approx(other.value, rel=1e-6)
         else:
             assert (one.periods, one.certificate.p_hat) == (other.periods, other.certificate.p_hat)
+            assert one.drift == pytest.approx(other.drift, abs=1e-8)
             np.testing.assert_allclose(one.theta, other.theta, rtol=1e-6, atol=1e-8)
             np.testing.assert_allclose(
                 [one.region.radius2, one.fit, one.noise_rms],
