@@ -191,7 +191,7 @@ class Daemon:
             handlers = self._reactor.wait(0)
 
     def _tick(self) -> bool:
-        """The duties that time brings. Return whether all are done, and only then feed the watchdog."""
+        """The duties that time brings. Return whether all are done."""
         done = self._fleet.review() & self._keeper.save_due()
         if done or self._clock.monotonic > self._tick_at + 1:
             self._tick_at = self._clock.monotonic + TICK * done

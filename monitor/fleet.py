@@ -1,5 +1,6 @@
 """All streams of a daemon: which pipeline gets a message, and which computes next."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ SLICE = 0.01
 """Seconds of computing before the sockets get a turn."""
 HEAVY_RATE = 500
 """Periods a second above which a tracker's fixed cost per call matters more than a short delay."""
+RATE_MEMORY = 0.15
 HOLD = 0.04
 """Seconds for which samples gather under such load."""
 HOLD_BYTES = 2**21
@@ -69,12 +71,13 @@ class Fleet:
         self._warn, self._tell, self._complain = Throttle(), Throttle(), Throttle()
         self._waiting = self._gathered = 0
         self._round = 0
+        self._due: list[Pipeline] = []
         self._round_ended = self._periods = 0.0
 
     def configure(self, config: Config) -> None:
         """Watch the streams that a configuration names or matches, and no others."""
         self.settle()
-        self._config = config
+        self._config, self._due = config, []
         for pipeline in list(self.pipelines.values()):
             settings = None if config.ignores(pipeline.name) else config.settings_for(pipeline.name)
             if settings is None:
@@ -136,17 +139,17 @@ class Fleet:
             if not self._round and self.has_work:
                 self._round = len(ready)
         if not (self._round and ready):
-            self._periods *= 0.5 ** ((now - self._round_ended) / 0.1)
+            self._periods *= math.exp((self._round_ended - now) / RATE_MEMORY)
             self._round, self._round_ended, self._gathered = 0, now, 0
 
     def review(self) -> bool:
         """Review the streams that are due, for one slice of time. Return whether all were."""
         wall, end = self._shared.now.wall, time.monotonic() + SLICE
-        for pipeline in [pipeline for pipeline in self.pipelines.values() if pipeline.due <= wall]:
-            if time.monotonic() > end:
-                return False
+        self._due = self._due or [pipeline for pipeline in self.pipelines.values() if pipeline.due <= wall]
+        while self._due and time.monotonic() < end:
+            pipeline = self._due.pop()
             self._keeper.add(pipeline, pipeline.review())
-        return True
+        return not self._due
 
     def shift(self, seconds: float) -> None:
         """The wall clock has jumped."""
@@ -161,8 +164,7 @@ class Fleet:
     def finish(self) -> Iterator[None]:
         """Give the trackers every sample, even of unfinished periods. Yields after each slice."""
         for pipeline in self.pipelines.values():
-            if pipeline.inbox.waiting_bytes:
-                pipeline.inbox.seal()
+            pipeline.inbox.seal()
         while self._shared.ready:
             self.work(more_coming=False)
             self.settle()
@@ -170,14 +172,10 @@ class Fleet:
         self.settle()
         self._workers.shutdown()
         for pipeline in self.pipelines.values():
-            self._keeper.add(
-                pipeline,
-                pipeline.heartbeat(),
-                changed=pipeline.inbox.rejection is not None or pipeline.inbox.pace.started,
-            )
+            self._keeper.add(pipeline, pipeline.heartbeat(), changed=True)
 
     def _may_hold(self, now: float) -> bool:
-        heavy = self._periods > HEAVY_RATE * 0.15  # the count fades with a time constant of 0.15 s
+        heavy = self._periods > HEAVY_RATE * RATE_MEMORY
         return heavy and now < self._round_ended + HOLD and self._gathered < HOLD_BYTES
 
     def _step(self, pipeline: Pipeline) -> None:

@@ -4,7 +4,7 @@ import itertools
 import logging
 import sqlite3
 import time
-from collections import Counter, deque
+from collections import Counter, OrderedDict, deque
 from functools import partial
 
 import msgspec
@@ -47,7 +47,7 @@ class Keeper:
         """What has been released of each stream. Other threads read it."""
         self._events: list[Event] = []
         self._touched: dict[Pipeline, None] = {}
-        self._unsaved: dict[Pipeline, float] = {}
+        self._unsaved: OrderedDict[Pipeline, float] = OrderedDict()
         """When each is to be saved, soonest first."""
         self._recertified: set[Pipeline] = set()
         self._lent: set[Pipeline] = set()
@@ -76,9 +76,7 @@ class Keeper:
 
     def replace(self, old: Pipeline, settings: Settings) -> Pipeline:
         """A stream that starts afresh under another model, with the old one's alarms to clear."""
-        self._unsaved.pop(old, None)
-        self._touched.pop(old, None)
-        self._recertified.discard(old)
+        self._forget(old)
         return Pipeline(
             old.name, settings, self.shared, old.record(), (), partial(self._store.journal, old.name)
         )
@@ -86,15 +84,14 @@ class Keeper:
     def retire(self, pipeline: Pipeline) -> None:
         """Store a stream for the last time; it comes back as it is if it is configured again."""
         self.add(pipeline, pipeline.retire())
-        del self._touched[pipeline]
         self.views.pop(pipeline.name, None)
-        self._unsaved[pipeline] = 0.0
-        self._save([pipeline], sync=True)
+        self._save([pipeline])
+        self._forget(pipeline)
 
     def lend(self, pipeline: Pipeline) -> None:
         """Another thread is to use this journal. Bring the store level with it, then leave it alone."""
         if pipeline in self._unsaved:
-            self._save([pipeline], sync=pipeline.urgent)
+            self._save([pipeline])
         self._lent.add(pipeline)
 
     def take_back(self, pipeline: Pipeline) -> None:
@@ -118,12 +115,12 @@ class Keeper:
     def release(self) -> list[Event]:
         """Store what is urgent, and give up the events that may now be published."""
         if urgent := [pipeline for pipeline in self._touched if pipeline.urgent]:
-            self._save(urgent, sync=True)
+            self._save(urgent)
         elif (
             self.seq > self._reserved - SEQ_RESERVE // 2
             or len(self._history["quality"]) > MAX_UNSAVED["quality"] // 2
         ):
-            self._save([], sync=False)
+            self._save([])
         self.views.update({pipeline.name: pipeline.view() for pipeline in self._touched})
         events, self._events, self._touched = self._events, [], {}
         return events
@@ -132,7 +129,7 @@ class Keeper:
         """Routine saving, for one slice of time. Return whether all that was due is done."""
         now = time.monotonic()
         while due := [p for p, at in itertools.islice(self._unsaved.items(), 100) if at <= now]:
-            if not self._save(due, sync=False):
+            if not self._save(due):
                 break
             if time.monotonic() > now + SLICE:
                 return False
@@ -140,7 +137,7 @@ class Keeper:
 
     def save_history(self) -> None:
         if any(self._history.values()):
-            self._save([], sync=False)
+            self._save([])
 
     def try_again_now(self) -> None:
         self._retry_at = 0.0
@@ -148,16 +145,16 @@ class Keeper:
     def close(self) -> None:
         """Store everything, and hand back the unused `seq`."""
         self.try_again_now()
-        if not self._save(list(self._unsaved), sync=True, last=True):
+        if not self._save(list(self._unsaved), last=True):
             raise RunError(f"stopped, but the latest state is lost: {self.shared.storage_error}")
 
-    def _save(self, pipelines: list[Pipeline], sync: bool, last: bool = False) -> bool:
+    def _save(self, pipelines: list[Pipeline], last: bool = False) -> bool:
         """A failure is reported and nothing more: what was to be saved stays due, and monitoring goes on."""
         now = time.monotonic()
         reserved = self.seq if last else self.seq + SEQ_RESERVE
         try:
             if now >= self._retry_at:
-                self._write(pipelines, sync, reserved)
+                self._write(pipelines, last or any(pipeline.urgent for pipeline in pipelines), reserved)
         except (sqlite3.Error, OverflowError) as error:
             self._retry_at = now + RETRY_AFTER
             self._counters["storage_failures"] += 1
@@ -213,6 +210,11 @@ class Keeper:
             )
             pipeline.distrust(error)
             return pipeline.journal.unsaved()
+
+    def _forget(self, pipeline: Pipeline) -> None:
+        self._unsaved.pop(pipeline, None)
+        self._touched.pop(pipeline, None)
+        self._recertified.discard(pipeline)
 
     def _trim_history(self) -> None:
         for kind, events in self._history.items():

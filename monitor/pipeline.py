@@ -3,6 +3,7 @@
 import itertools
 import math
 import zlib
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ class Shared:
         self.heartbeat: float | None = None
         """Seconds between `status` events."""
         self.storage_error: str | None = None
-        self.ready: dict[Pipeline, None] = {}
+        self.ready: OrderedDict[Pipeline, None] = OrderedDict()
         """Those with samples to compute, longest waiting first."""
 
     def next_beat(self, phase: float) -> float:

@@ -26,8 +26,12 @@ def command(config: Path, shard: Shard) -> None:
     with suppress(ValueError):  # each peer takes a descriptor, and the usual soft limit is 1,024
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     daemon = Daemon(partial(load, config, shard), shard)
-    signal.signal(signal.SIGHUP, lambda *_: daemon.reload())
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait for the backlog
+        daemon.stop()
+
+    signal.signal(signal.SIGINT, interrupt)
     signal.signal(signal.SIGTERM, lambda *_: daemon.stop())
-    # A second Ctrl-C does not wait for a backlog to be computed.
-    signal.signal(signal.SIGINT, lambda *_: (daemon.stop(), signal.signal(signal.SIGINT, signal.SIG_DFL)))
+    signal.signal(signal.SIGHUP, lambda *_: daemon.reload())
     daemon.run()

@@ -1,7 +1,7 @@
 """Events to ZeroMQ subscribers. One that stalls loses its own events and holds up nobody."""
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
@@ -36,7 +36,7 @@ class Outlet:
         self.stats = SinkStats(up=True)
         self._reactor = reactor
         self._prefixes: set[bytes] = set()
-        self._owed: dict[tuple[str, str], None] = {}
+        self._owed: OrderedDict[tuple[str, str], None] = OrderedDict()
         self._side = Side("output", config.curve, reactor, counters)
         self._socket = socket = self._side.socket(zmq.XPUB, config.bind, listens=True)
         socket.xpub_verbose, socket.maxmsgsize = True, MAX_SUBSCRIPTION
