@@ -124,7 +124,7 @@ def _alternating(samples: int, run: int) -> Array:
 
 
 def _scaled(columns: list[Array], amplitude: float) -> Array:
-    table = np.column_stack([column / np.abs(column).max() for column in columns]) * amplitude
+    table: Array = np.column_stack([column / np.abs(column).max() for column in columns]) * amplitude
     return table[:, 0] if len(columns) == 1 else table
 
 
