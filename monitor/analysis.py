@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from firmon.core import Settings, Uncertified
-from firmon.core.selection.choice import MOST_SAMPLES, choose
 
 from .errors import InputError
 from .pipeline import Pipeline
@@ -43,6 +42,8 @@ def plan(recording: Recording, given: Mapping[str, Any]) -> Plan:
         fixed.setdefault("delay", Settings.model_fields["delay"].default)
         if "period" in fixed:
             return Plan(Settings.of(**fixed))
+    from firmon.core.selection.choice import MOST_SAMPLES, choose  # slow to import
+
     choice = choose(*recording.head(MOST_SAMPLES), **fixed)
     return Plan(choice.settings, choice.reasons, choice.used_samples // choice.settings.period, choice.shared)
 

@@ -75,7 +75,10 @@ def need(quality: Quality, analysis: Analysis) -> str:
         needed = max(needed, 1 << int(1 / (1 - settings.confidence) - 1e-6).bit_length())
     if needed <= quality.periods:
         return f"{goal} is met: no more periods are needed."
-    more = needed - max(quality.periods, analysis.settled_periods)
+    held = analysis.settled_periods
+    if quality.periods < settings.window:  # the window starts again after a change, so it may hold fewer
+        held = min(held, 2 * quality.periods - 1)
+    more = needed - max(quality.periods, held)
     window = f"--window {needed}"
     if more <= 0 and needed > settings.window:
         return f"{goal} needs {needed:,} periods, which the record holds: give {window}."
@@ -105,7 +108,7 @@ def verdict(analysis: Analysis, alarms: Sequence[Event], status: Event) -> dict[
 
 def _alarm(alarm: Event, names: Sequence[str]) -> str:
     where = "" if alarm["output"] is None else f" on {names[alarm['output']]!r}"
-    change = f"raised, since about period {alarm['since_period']}" if alarm["active"] else "cleared"
+    change = "raised" if alarm["active"] else "cleared"
     return f"Period {alarm['period']}: {alarm['name']}{where} {change}: {alarm['message']}"
 
 

@@ -1,8 +1,11 @@
 import json
 import re
+import subprocess
+import sys
 import tomllib
 
 import numpy as np
+import pyarrow.csv
 import pytest
 from click.testing import CliRunner
 
@@ -10,7 +13,7 @@ from firmon.core import Settings, Tracker
 from firmon.core.plants import Fault, Plant, example
 from firmon.monitor.cli import main
 from firmon.monitor.config import load
-from support.daemon import firmon
+from support.daemon import FIRMON, firmon
 from support.files import shared
 
 MODEL = ["--period", 64, "--basis", "laguerre", "--order", 8, "--pole", 0.7]
@@ -170,6 +173,25 @@ def test_real_recordings_with_only_their_columns_named(tmp_path, name, fit):
     )
     assert tomllib.loads((tmp_path / "log.toml").read_text())["streams"]["log"]["period"] == real["period"]
     assert events(result, "quality")[-1]["fit"] >= (fit or -np.inf)
+
+
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak is counted in Linux's unit")
+def test_ten_million_rows_take_under_500_megabytes(tmp_path):
+    """Measured from a small process, because a child's peak starts from its parent's."""
+    u, y = (np.tile((1000 * signal).astype(int), 10) for signal in Plant().run(10**6))
+    pyarrow.csv.write_csv(pyarrow.table({"time_ms": np.arange(10**7), "u": u, "y": y}), "long.csv")
+    command = [sys.executable, "-c", PEAK, FIRMON, "analyze", "long.csv", "--hop", "4096"]
+    *text, kibibytes = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    (tmp_path / "long.csv").unlink()
+    assert "  Whole periods: 156,250; dropped ones: 0." in text
+    assert int(kibibytes) * 1024 < 500e6
 
 
 def test_an_npz_needs_no_flags():

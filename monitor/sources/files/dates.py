@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from ...errors import InputError
-from .numbers import matching
+from .numbers import floats, matching
 from .table import Floats, Integers, quoted, view
 
 DAY = 86_400.0
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 DATE = (
-    r"\b\d{1,4}[-/.](\d\d?|[A-Z][A-Za-z]{2})[-/.](\d\d){1,2}\b"
+    r"\b\d{1,4}[-/.](\d\d?|[A-Z][A-Za-z]{2})[-/.](\d\d){1,2}(\b|T)"
     r"|\b\d\d?,? \d{4}\b.*[a-z]{3}|[a-z]{2}\.? (\d\d?, )?\d{4}\b"
 )
 _COMPACT = r"^((?:19|20)\d\d[01]\d[0-3]\d)[T _-]?([0-2]\d)([0-5]\d)([0-5]\d)\b"
@@ -88,7 +88,10 @@ class Calendar:
                 clocked = pc.replace_substring_regex(clocked, pattern, replacement)
         parts = pc.extract_regex(clocked, _CLOCK)
         hour, minute, second, milli, zone = (field.fill_null("") for field in parts.flatten())
-        seconds = 60 * _field(minute) + _field(second) + _field(milli) / 1000
+        seconds = sum(
+            unit * floats(pc.utf8_lpad(field, 1, "0"))
+            for field, unit in ((minute, 60), (second, 1), (milli, 1e-3))
+        )
         self._in_minutes |= bool(matching(minute, "[.,]").any())
         hours = pc.dictionary_encode(pc.binary_join_element_wise(hour, zone, ":00"))
         names, codes = hours.dictionary.to_pylist(), view(hours.indices).astype(int)
@@ -124,7 +127,7 @@ class Calendar:
                 f"The order of day and month is ambiguous ({self._example}), but changes no time step."
             )
         seconds += np.repeat(hours - hours[0], self._rows)
-        if hours[0] > 365 * DAY:
+        if hours[0] > 365 * DAY or re.search(DATE, self._hours[0]):
             return seconds, float(hours[0]) if certain else None
         # A clock with no date starts again at midnight, and a spreadsheet's mm:ss.0 on the hour.
         if self._in_minutes:
@@ -143,8 +146,3 @@ class Calendar:
             elif re.search(r"\d[- ][A-Za-z]{3}", hour):
                 return orders[:1]  # with the month in letters, the year comes last
         return orders
-
-
-def _field(text: pa.Array) -> Floats:
-    padded = pc.utf8_lpad(pc.replace_substring(text, ",", "."), 1, "0")
-    return view(padded.cast(pa.float64())).astype(float, copy=False)

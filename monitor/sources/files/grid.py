@@ -8,6 +8,10 @@ from ...errors import InputError
 from .table import Floats, Integers
 
 _HOUR = 3600.0
+_ENOUGH = 100_000
+"""Steps from which to judge the rest."""
+_STRAYS = 5
+_LONGEST_GAP = 2**40
 _SMOOTHING = 65
 """Rows over which jitter is averaged to find where the clock ticks."""
 
@@ -62,6 +66,16 @@ def put_in_order(times: Floats, rows: Floats, notes: list[str]) -> tuple[Floats,
     return times, rows
 
 
+def without_strays(times: Floats) -> slice:
+    """A few times at either end that lie many records' lengths away come from an unset clock."""
+    if len(times) < 4 * _STRAYS:
+        return slice(0, len(times))
+    span = (times[-_STRAYS - 1] - times[_STRAYS]) or np.inf
+    early = np.flatnonzero(np.diff(times[: _STRAYS + 1]) > 10 * span)
+    late = np.flatnonzero(np.diff(times[-_STRAYS - 1 :]) > 10 * span)
+    return slice(int(early.max(initial=-1)) + 1, len(times) - _STRAYS + int(late.min(initial=_STRAYS)))
+
+
 def _repeats(times: Floats, rows: Floats) -> bool:
     """Whether some rows have the same time, and those all hold the same values."""
     order = np.argsort(times, kind="stable")
@@ -72,7 +86,7 @@ def _repeats(times: Floats, rows: Floats) -> bool:
 
 
 def _usual(steps: Floats) -> float:
-    some = steps[:: len(steps) // 100_000 | 1]
+    some = steps[:: len(steps) // _ENOUGH | 1]
     return float(np.median(some[some > 0])) if (some > 0).any() else 0.0
 
 
@@ -84,17 +98,22 @@ def place(times: Floats, notes: list[str]) -> Grid:
         notes.append("The time never advances, so the rows are taken as evenly spaced.")
         return Grid()
     shortest, longest = float(steps.min()), float(steps.max())
+    if longest > _LONGEST_GAP * usual:
+        raise InputError(
+            f"the time jumps by {longest:.3g} s, in steps of {usual:.3g} s; check it, or give --no-time"
+        )
     if 0.5 * usual < shortest and longest < 1.5 * usual:
         step = float(times[-1] - times[0]) / len(steps)
-        _note_jitter(max(longest / step - 1, 1 - shortest / step), notes)
+        _note_jitter(shortest / step, longest / step, notes)
         return Grid(step)
 
-    regular = np.abs(steps - usual) < 0.5 * usual
+    regular = (0.5 * usual < steps) & (steps < 1.5 * usual)
     if regular.mean() < 0.5:
         return _uneven(steps, "The times are too uneven to show single missed samples", notes)
     step = float(steps.mean(where=regular))
-    jitter = float(steps.std(where=regular)) / step
-    advance = np.rint(steps / step)
+    jitter = float(steps[np.flatnonzero(regular)[:_ENOUGH]].std()) / step
+    advance = steps / step
+    np.rint(advance, out=advance)
     if jitter > 0.05:
         advance = min(advance, _by_phase(times / step), key=lambda a: int(np.count_nonzero(a != 1)))
     odd = np.flatnonzero(advance != 1)
@@ -112,7 +131,9 @@ def place(times: Floats, notes: list[str]) -> Grid:
         return _uneven(steps, f"The logger pauses {len(gaps):,} times, and not for whole samples", notes)
     if len(gaps) > max(0.1 * len(steps), 5) and missed.max() == 1 and np.ptp(np.diff(gaps)) <= 1:
         return _uneven(steps, "The times are rounded too coarsely to show single missed samples", notes)
-    _note_jitter(float(np.abs(steps[regular] / step - 1).max()), notes)
+    _note_jitter(
+        steps.min(where=regular, initial=step) / step, steps.max(where=regular, initial=step) / step, notes
+    )
     return Grid(step, gaps - np.searchsorted(extra, gaps), missed, extra)
 
 
@@ -152,8 +173,8 @@ def _uneven(steps: Floats, reason: str, notes: list[str]) -> Grid:
     return Grid(step, gaps + 1, np.rint(steps[gaps] / step).astype(np.int64) - 1)
 
 
-def _note_jitter(share: float, notes: list[str]) -> None:
-    if share >= 0.005:
+def _note_jitter(shortest: float, longest: float, notes: list[str]) -> None:
+    if (share := max(1 - shortest, longest - 1)) >= 0.005:
         notes.append(
             f"The time step jitters by up to {100 * share:.0f} %; the samples are taken as evenly spaced."
         )

@@ -57,6 +57,11 @@ def trimmed(cells: pa.Array) -> pa.Array:
     return pc.utf8_trim(cells.fill_null("") if cells.null_count else cells, ' \t\n\0"\xa0')
 
 
+def floats(digits: pa.Array) -> Floats:
+    """Plain numbers, with either decimal mark."""
+    return view(pc.replace_substring(digits, ",", ".").cast(pa.float64())).astype(float, copy=False)
+
+
 class Numbers:
     """Reads one column, batch by batch, and accounts for each cell that is no number."""
 
@@ -83,7 +88,7 @@ class Numbers:
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             plain = None
         if plain is None or plain.null_count:
-            values, empty = self._read_as_written(trimmed(cells), lines)
+            values, empty = self._read_text(trimmed(cells), lines)
         else:
             values, empty = view(plain).astype(float, copy=False), np.zeros(len(cells), bool)
         good = np.abs(values) < OVERLOAD
@@ -103,13 +108,21 @@ class Numbers:
         if self.bad.count + self.empty.count == self.count:
             raise InputError(f"{self.name!r} holds no numbers ({self.bad.first or 'it is empty'})")
 
-    def _read_as_written(self, text: pa.Array, lines: Integers) -> tuple[Floats, Mask]:
+    def _read_text(self, text: pa.Array, lines: Integers) -> tuple[Floats, Mask]:
+        """The values, and which cells are empty. Most cells need none of the work on the odd ones."""
+        odd = ~matching(text, rf"^[-+]?\d+([{self._mark or '.'}]\d*)?([eE][-+]?\d+)?$")
+        values = np.empty(len(text))
+        values[~odd] = floats(text.filter(~odd))
+        if odd.any():
+            values[odd] = self._read_as_written(text.filter(odd), lines[odd])
+        return values, view(pc.binary_length(text)) == 0
+
+    def _read_as_written(self, text: pa.Array, lines: Integers) -> Floats:
         if self.unit:
             text = pc.replace_substring(text, self.unit, "")
-        if matching(text, r"[^-+\d.,eE]|-$").any():
-            text = pc.utf8_normalize(text, "NFKC")
-            for pattern, replacement in _RESPELLINGS:
-                text = pc.replace_substring_regex(text, pattern, replacement)
+        text = pc.utf8_normalize(text, "NFKC")
+        for pattern, replacement in _RESPELLINGS:
+            text = pc.replace_substring_regex(text, pattern, replacement)
         mark = self._mark or self._settle_mark(text, lines)
         valid = matching(text, _WRITTEN[mark])
         digits = text.filter(valid)
@@ -117,10 +130,9 @@ class Numbers:
         for group in ".,' ’".replace(mark, ""):
             digits = pc.replace_substring(digits, group, "")
         values = np.full(len(text), np.nan)
-        values[valid] = view(pc.replace_substring(digits, ",", ".").cast(pa.float64()))
-        if not valid.all():
-            self._garbled.add(~valid & matching(text, r"^[^\pL]*\d"), lines, text)
-        return values, view(pc.binary_length(text)) == 0
+        values[valid] = floats(digits)
+        self._garbled.add(~valid & matching(text, r"^[^\pL]*\d"), lines, text)
+        return values
 
     def _settle_mark(self, text: pa.Array, lines: Integers) -> str:
         """The leading rows had no decimal mark. A point is taken for one; a comma must prove to be."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import InputError, RunError
 from . import binary
-from .grid import Grid, place, put_in_order
+from .grid import Grid, place, put_in_order, without_strays
 from .numbers import Numbers
 from .recording import Recording, Spool
 from .stamps import Clock, time_columns
@@ -59,8 +59,8 @@ def _record(table: Table, request: Request, notes: list[str]) -> Recording:
         spool = Spool(len(names) + 1)
         spool.append(rows)
 
-    grid = Grid() if times is None else _grid(times, spool, notes)
-    start = None if times is None or origin is None else origin + float(times.min())
+    grid, first = (Grid(), 0.0) if times is None else _grid(times, spool, notes)
+    start = None if origin is None else origin + first
     rate = table.sample_rate or (float(f"{1 / grid.step:.9g}") if grid.step else None)
     return Recording(inputs, outputs, rate, table.period, start, notes, spool, grid)
 
@@ -149,24 +149,27 @@ def _hold(values: Floats, last: float) -> Floats:
     return values[source[1:]]
 
 
-def _grid(times: Floats, spool: Spool, notes: list[str]) -> Grid:
-    """Put the spool's rows in order, and find where samples are missing among them."""
-    if not (times[1:] > times[:-1]).all():
-        times, rows = put_in_order(times, spool.read(), notes)
-        spool.replace(rows)
-    grid = place(times, notes)
+def _grid(times: Floats, spool: Spool, notes: list[str]) -> tuple[Grid, float]:
+    """Put the spool's rows in order. Returns where samples are missing among them, and the first time."""
 
     def first(rows: Sequence[int]) -> str:
         return f"line {spool.read(rows[0], rows[0] + 1)[0, -1]:.0f}"
 
-    if extra := grid.extra.tolist():
-        notes.append(
-            f"Rows left out because they fall between two samples: {len(extra):,} (first: {first(extra)})."
-        )
-        spool.replace(np.delete(spool.read(), extra, axis=0))
+    def leave_out(rows: Sequence[int], why: str) -> None:
+        if rows:
+            notes.append(f"Rows left out because {why}: {len(rows):,} (first: {first(rows)}).")
+            spool.replace(np.delete(spool.read(), rows, axis=0))
+
+    if not (times[1:] > times[:-1]).all():
+        times, rows = put_in_order(times, spool.read(), notes)
+        spool.replace(rows)
+    kept = without_strays(times)
+    leave_out([*range(kept.start), *range(kept.stop, len(times))], "their time is far from all others")
+    grid = place(times[kept], notes)
+    leave_out(grid.extra.tolist(), "they fall between two samples")
     if gaps := grid.gaps.tolist():
         notes.append(
             f"Samples missed: {grid.missed.sum():,}; gaps: {len(gaps):,} (first: before {first(gaps)}; "
             f"longest: {grid.missed.max():,})."
         )
-    return grid
+    return grid, float(times[kept.start])

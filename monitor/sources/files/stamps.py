@@ -107,26 +107,26 @@ class Clock:
         if not self._numbers:
             return self._calendar.finish(seconds, notes)
         unit, origin = self._unit(seconds, notes)
-        first = float(seconds[0])
-        seconds -= first
+        typical = float(seconds[len(seconds) // 2])  # the very first may come from an unset clock
+        seconds -= typical
         seconds *= unit
-        return seconds, None if origin is None else origin + first * unit
+        return seconds, None if origin is None else origin + typical * unit
 
     def _unit(self, values: Floats, notes: list[str]) -> tuple[float, float | None]:
         """Seconds per unit of a numeric column, and the Unix time of its zero."""
-        first = float(values[0])
+        typical = float(values[len(values) // 2])
         serial = -_SERIAL_OF_1970 * DAY
-        if self.name == "Time_ms" and 3e10 < first < 6e10:
+        if self.name == "Time_ms" and 3e10 < typical < 6e10:
             return DAY / 1e6, serial  # Siemens panels count millionths of a day under this name
         words = [cell.strip("[]() ") for cell in self._aliases] + re.findall(r"[^\W\d_]+", self.name.lower())
         stated = [unit for word in words for name, unit in _UNITS.items() if re.fullmatch(name, word)]
         for unit in stated[-1:] or (1.0, 1e-3, 1e-6, 1e-9):
-            if 6e8 < first * unit < 4e9:
+            if 6e8 < typical * unit < 4e9:
                 return unit, 0.0
         if stated:
             return stated[-1], None
         step = median(abs(step) for step in np.diff(values[:1000]).tolist() or [0.0])
-        if 30_000 < first < 60_000 and 0 < step < 0.05 and _roundness(step * DAY) < _roundness(step):
+        if 30_000 < typical < 60_000 and 0 < step < 0.05 and _roundness(step * DAY) < _roundness(step):
             notes.append(f"{self.name!r} is read as spreadsheet dates, in days.")
             return DAY, serial
         notes.append(

@@ -91,7 +91,7 @@ def _sniff(head: Sequence[str]) -> str:
     middle = lines[len(lines) * 2 // 3 : len(lines) * 9 // 10 + 1][-20:]
     if all(";" in line or "\t" in line for line in middle):
         middle = [re.sub(r"(?<=\d),(?=\d)", ".", line) for line in middle]  # such a comma is part of a number
-    dialect = clevercsv.Sniffer().sniff("\n".join(middle), delimiters=",;\t|")
+    dialect = clevercsv.Sniffer().sniff("\n".join(middle).replace("\0", ""), delimiters=",;\t|")
     if dialect is None and any(middle):
         raise InputError("its separator is not clear; give it with --separator")
     return (dialect and dialect.delimiter) or _BLANKS
@@ -147,7 +147,9 @@ class _Body:
         line, folded = self.layout.start + 1, 0
         for chunk in self._chunks(file):
             rows = len(chunk.columns[0]) + len(chunk.ragged)
-            lines = line + np.delete(np.arange(rows), list(chunk.ragged))
+            lines = np.arange(line, line + rows)
+            if chunk.ragged:
+                lines = np.delete(lines, list(chunk.ragged))
             if chunk.lines > rows:
                 self._check_quotes(chunk, lines, line)
                 folded += chunk.lines - rows

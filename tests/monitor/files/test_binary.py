@@ -1,5 +1,6 @@
 from datetime import datetime, timedelta
 
+import h5py
 import numpy as np
 import openpyxl
 import pyarrow as pa
@@ -75,6 +76,15 @@ def test_arrays_need_no_flags(tmp_path, name, save):
     assert (recording.period, recording.sample_rate, recording.outputs) == (9, 2.5, ["y[0]", "y[1]"])
     assert_array_equal(np.hstack(recording.head(ROWS)), np.column_stack([U, Y, -Y]))
     assert_array_equal(load(tmp_path / name, y="y[1]").y, -Y)
+
+
+def test_matlab_s_hdf5_files(tmp_path):
+    with h5py.File(tmp_path / "log.mat", "w", userblock_size=512) as file:
+        for name, values in (("u", U), ("y", Y)):
+            file.create_dataset(name, data=values[None]).attrs["MATLAB_class"] = np.bytes_("double")
+    with (tmp_path / "log.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    assert_array_equal(load(tmp_path / "log.mat").y, Y)
 
 
 def test_matlab_structures(tmp_path):

@@ -22,6 +22,7 @@ FORMS = {
     "aligned by spaces": ["#   u      y", *rows("{u:8.2f}  {y:10.2f}")],
     "padded and upper case": [" K , U , Y ", *rows(" {k} , {u} , {y} ")],
     "spaces before quotes": ['"u", "y"', *rows('"{u}", "{y}"')],
+    "padded with NUL": ["u,y,note", *rows("{u},{y},ok\0\0")],
     "exponents": ["u,y", *rows("{u:+.6E},{y:+.6E}")],
     "trailing separators": ["u,y", *rows("{u},{y},")],
     "title and settings": [

@@ -115,6 +115,7 @@ def test_an_ambiguous_date_is_refused_only_where_it_matters(tmp_path):
         (lambda body: [line for line in body for _ in range(2)], "Repeats left out: 57"),
         (lambda body: [*body[:20], "2024-03-05 00:00:10.7;9;9", *body[20:]], "between two samples: 1"),
         (lambda body: [*body[:20], "2024-03-05 00:00:11.6;9;9", *body[20:]], "between two samples: 1"),
+        (lambda body: ["1970-01-01 00:00:04;9;9", *body, "2099-01-01 00:00:00;9;9"], "all others: 2"),
         (lambda body: [*body[:7], "??;9;9", *body[7:]], "line 9"),
     ],
 )
