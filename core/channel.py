@@ -111,6 +111,7 @@ class Channel:
                 events += self.precision.update(event, explained)
             elif event.active:
                 self.standing[event.name] = event
+                events += self.precision.yield_to_drift(event.period) if event.name == "drift" else []
             else:
                 del self.standing[event.name]
                 self.troubled = event.period

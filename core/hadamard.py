@@ -32,3 +32,10 @@ def transform(x: Array) -> Array:
         result = result.reshape(1 << step, -1).T @ _sylvester(step)
         bits -= step
     return result.reshape(-1, count).T.reshape(x.shape)
+
+
+def flips(x: Array) -> Array:
+    """‖Σᵢ Hₖᵢ xᵢ‖²/N for k = 1 … N−1. Row 0 alone takes the mean, which so leaves no trace in them."""
+    transformed = transform(x).T
+    result: Array = np.einsum("ij,ij->j", transformed, transformed)[1:] / len(x)
+    return result

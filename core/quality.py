@@ -31,9 +31,7 @@ def assess(design: Design, window: Window, periods: int, output: int) -> Quality
     theta = design.theta_map @ spread.mean
     power = float(energy(spread.mean))
 
-    # Row 0 of the transform takes the mean, so it leaves no trace in the flips.
-    transformed = hadamard.transform(x).T
-    flips = np.einsum("ij,ij->j", transformed, transformed)[1:] / periods
+    flips = hadamard.flips(x)
     noise = notes[1:, NOISE].copy()
     checks = check(x, noise, spread, design.freedom)
     epsilon = settings.epsilon or settings.precision**2 * periods * power

@@ -135,6 +135,11 @@ def test_the_window_follows_each_change_and_the_baseline_stays():
         assert (names(events), names(events, False)) == (["drift"], [])
 
 
+def test_drift_takes_over_from_the_precision_alarm_that_a_ramp_raised():
+    for tracker, _ in faulty("ramp", 0.0005, periods=900):
+        assert [alarm.name for alarm in tracker.alarms] == ["drift"]
+
+
 def test_rebaseline_accepts_the_new_plant():
     plant = Plant(faults=[Fault("gain", 200, 1.5)])
     tracker, _ = track(plant, 300)
