@@ -40,10 +40,14 @@ def open_text(path: Path, request: Request, notes: list[str], progress: Progress
     with path.open("rb") as raw:
         head = raw.read(1 << 16)
     # Thousands of plain rows would drown the few letters that tell the encoding.
-    telling = b"".join(line for line in head.splitlines(True) if not line.isascii() or b"\0" in line)
+    telling = b"".join(
+        line for line in head.splitlines(True) if not line.isascii() or 3 * line.count(0) > len(line)
+    )
     encoding = request.encoding or chardet.detect(telling, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise InputError("it is not text, nor named .xlsx, .xls, .ods, .mat, .npz, .npy or .parquet")
+        raise InputError(
+            "it is not text, nor named .xlsx, .mat, .npz, .parquet or the like; or give --encoding"
+        )
     size = path.stat().st_size
     newline = "\n" if b"\r\r\n" in head else None  # one line end, not two
     return delimited(
