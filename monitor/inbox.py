@@ -1,7 +1,7 @@
 """Puts one stream's messages in order, and gathers their samples into calls to its tracker."""
 
+import struct
 import zlib
-from array import array
 from collections import deque
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ BLOCK_BYTES = 2**20
 BLOCK_UPDATES = 32
 LONGEST_GAP = 2**40
 """Samples. After a longer jump, `k` is taken to count something else."""
-CALL_BYTES = 512
+CALL_BYTES, FLOAT_BYTES = 512, 32
 
 
 class Counters(msgspec.Struct):
@@ -53,7 +53,9 @@ class Inbox:
         """Why the latest rejected message was."""
         self._sealed, self._run_id = cursor.samples, cursor.run_id
         self._k: int | None = cursor.k
-        self._u, self._y = array("d"), array("d")
+        self._u, self._y = bytearray(), bytearray()
+        self._singles: list[float] = []
+        """u, y, u, y … that follow those bytes. Packing them together later is cheaper than one by one."""
         self._calls: deque[tuple[Call, Cursor]] = deque()
         self._queued_bytes = 0
         self._room = 1
@@ -77,11 +79,11 @@ class Inbox:
 
     @property
     def waiting_bytes(self) -> int:
-        return self._queued_bytes + 8 * (len(self._u) + len(self._y))
+        return self._queued_bytes + len(self._u) + len(self._y) + FLOAT_BYTES * len(self._singles)
 
     @property
     def _buffered(self) -> int:
-        return len(self._u) // self._settings.inputs
+        return len(self._u) // self._u_row + len(self._singles) // 2
 
     def receive(self, body: Frame, now: float) -> None:
         """Take a message's second frame. A MalformedError leaves everything as it was."""
@@ -103,8 +105,8 @@ class Inbox:
         if now > pace.note_after:
             self._arrive(now)
         pace.heard = now
-        self._u.append(u)
-        self._y.append(y)
+        self._singles.append(u)
+        self._singles.append(y)
         if self._k is not None:
             self._k += 1
         self._room -= 1
@@ -131,8 +133,10 @@ class Inbox:
         self.pace.heard = now
         if self._settings.sample_rate:
             self.pace.promised = count / self._settings.sample_rate
-        self._u.frombytes(u)
-        self._y.frombytes(y)
+        if self._singles:
+            self._pack()
+        self._u += u
+        self._y += y
         if self._k is not None:
             self._k += count
         if self._buffered >= self._block:
@@ -216,8 +220,9 @@ class Inbox:
         total, k = self._buffered, self._cursor().k
         if not total:
             return
-        u, y = memoryview(self._u).cast("B"), memoryview(self._y).cast("B")
-        self._u, self._y = array("d"), array("d")
+        self._pack()
+        u, y = memoryview(self._u), memoryview(self._y)
+        self._u, self._y = bytearray(), bytearray()
         parts = max(total // self._block, 1)
         for part in range(parts):
             start, end = total * part // parts, total * (part + 1) // parts
@@ -229,6 +234,11 @@ class Inbox:
                 y[start * self._y_row : end * self._y_row],
             )
             self._queue(call, Cursor(self._sealed, None if k is None else k + end, self._run_id))
+
+    def _pack(self) -> None:
+        singles, self._singles = self._singles, []
+        self._u += struct.pack(f"<{len(singles) // 2}d", *singles[0::2])
+        self._y += struct.pack(f"<{len(singles) // 2}d", *singles[1::2])
 
     def _queue(self, call: Call, reaches: Cursor) -> None:
         self._calls.append((call, reaches))
