@@ -39,28 +39,28 @@ ROUTES = {
     "trend": f"/api/v1/trend?stream={NAME.format(0, 0)}",
     "history": "/api/v1/history?newest=true",
 }
-LEARNED = 160
+LEARNED = 130
 """Periods that give each stream a baseline before anything is timed."""
 
 
 def publish(address, names, samples):
-    """Send as fast as the daemon takes. Every stream gets the same recording, round and round."""
+    """Send as fast as the daemon takes. Streams are out of step, so that the daemon's work is even."""
     plant = Plant(seed=1)
     u, y = plant.run(2048 * plant.period)
+    bodies = [encode_samples(u[k : k + samples], y[k : k + samples]) for k in range(0, len(u), samples)]
+    starts = np.random.default_rng(0).integers(LEARNED, 2 * LEARNED, len(names), endpoint=True)
+    starts = (starts * plant.period + np.arange(len(names)) % plant.period) // samples
+    streams = [(name.encode(), start) for name, start in zip(names, starts.tolist(), strict=True)]
     socket = zmq.Context().socket(zmq.XPUB)
     socket.setsockopt(zmq.XPUB_NODROP, 1)
-    socket.sndhwm = 100
     socket.connect(address)
     socket.recv()
-    head = LEARNED * plant.period
-    parts = (slice(start, start + samples) for start in itertools.count(head, samples))
-    topics = [name.encode() for name in names]
-    for part in itertools.chain([slice(head)], parts):
-        index = np.arange(part.start or 0, part.stop) % len(u)
-        body = encode_samples(u[index], y[index])
-        for topic in topics:
+    for topic, start in streams:
+        socket.send_multipart([topic, encode_samples(u[: start * samples], y[: start * samples])])
+    for step in itertools.count():
+        for topic, start in streams:
             socket.send(topic, zmq.SNDMORE)
-            socket.send(body)
+            socket.send(bodies[(start + step) % len(bodies)])
 
 
 def progress(client, pid):
