@@ -31,7 +31,10 @@ def middle(values: Array) -> Any:
 
 def shorten(rows: Array, length: float) -> Array:
     """The rows, each scaled down to at most `length`."""
-    result: Array = rows * np.minimum(length / (np.sqrt(energy(rows)) + TINY), 1.0)[:, None]
+    energies = energy(rows)
+    if energies.max() <= length**2:
+        return rows
+    result: Array = rows * np.minimum(length / (np.sqrt(energies) + TINY), 1.0)[:, None]
     return result
 
 

@@ -39,7 +39,7 @@ class Channel:
     def latest(self, design: Design) -> Quality | None:
         for quality in self.estimator.latest(design):
             if self.watch:
-                self.watch.annotate(design, quality)
+                quality.hold_against(*self.watch.target(design))
             return quality
         return None
 
@@ -106,7 +106,7 @@ class Channel:
             events.append(event)
             if isinstance(event, Quality):
                 if self.watch:
-                    self.watch.annotate(design, event)
+                    event.hold_against(*self.watch.target(design))
                 explained = bool(self.standing) or event.period - event.periods < self.troubled
                 events += self.precision.update(event, explained)
             elif event.active:

@@ -3,18 +3,17 @@
 import math
 from dataclasses import dataclass
 
-from .arrays import TINY, Array, averager, energy
+from .arrays import TINY, Array, energy
 from .region import Spread
-from .steadiness import STILL, Shape, chi_square_limit, movement, serial, squared_gram
+from .scatter import Scatter
+from .steadiness import STILL, Shape, chi_square_limit, movement
 
 LEAST_PERIODS = 8
-_MOST_PERIODS = 512
-"""The tests on x read this many of the latest periods; those on the noise and the blocks read them all."""
 _Z = 3.2
 """Each test rejects beyond this many standard deviations: about 1 % of Gaussian windows in all."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Checks:
     """True where the data agrees with an assumption, None where there are too few periods to tell."""
 
@@ -42,36 +41,31 @@ class Checks:
         return "the noise " + ", and ".join(rejected) if rejected else None
 
 
-def check(x: Array, noise: Array, spread: Spread, freedom: int) -> Checks:
-    """`noise` is half the energy of each difference of adjacent periods, in `freedom` dimensions."""
-    if len(x) < LEAST_PERIODS:
+def check(scatter: Scatter, noise: Array, outside: float, spread: Spread, freedom: int) -> Checks:
+    """`noise` is half the energy of each difference of adjacent periods, in `freedom` dimensions.
+
+    `outside` is the mean of its part beyond the model's directions, over the periods of `scatter`.
+    """
+    count, rank = len(scatter.lengths), len(spread.mean)
+    if count < LEAST_PERIODS:
         return Checks()
     moved = movement(spread.blocks, spread.floor) if spread.correlated else STILL
-    share = moved.least / (math.sqrt(energy(spread.mean)) + TINY)
+    share = moved.least and moved.least / (math.sqrt(energy(spread.mean)) + TINY)
     steadiness = (moved.shape == "steady", moved.shape, share)
-    recent = x[-_MOST_PERIODS:]
-    count, rank = recent.shape
-    centred = recent - averager(count) @ recent
-    lengths = energy(centred)
-    total = float(lengths.sum())
-    if total <= count * spread.floor**2:
+    if scatter.total <= count * spread.floor**2:
         return Checks(True, True, True, *steadiness)
-    gram = squared_gram(centred)
-    moments = serial(centred, lengths, gram)
 
     # John's test: white noise is equally strong in every direction of x.
     pairs = rank * (rank + 1) / 2 - 1
-    unevenness = (rank * gram / total / total - 1) * (count - 1) * rank / 2
+    unevenness = (rank * scatter.concentration - 1) * (count - 1) * rank / 2
     white = rank == 1 or unevenness <= pairs * chi_square_limit(pairs, _Z)
     if white and freedom > rank:
         # It is also as strong within the model's directions as outside them.
-        inside = total - (moments.correlation - 1 / count) * total - (lengths[0] + lengths[-1]) / 2
-        outside = max(float(noise[1 - count :].sum()) - inside, TINY)
-        ratio = math.log(max(inside, TINY) / rank) - math.log(outside / (freedom - rank))
+        ratio = math.log(max(scatter.stepwise / rank, TINY)) - math.log(max(outside / (freedom - rank), TINY))
         white = abs(ratio) <= (_Z + 0.3) * math.sqrt(3 / count * (1 / rank + 1 / (freedom - rank)))
 
-    gaussian = _even(lengths, moments.dimensions) and (not white or _even(noise, freedom))
-    return Checks(abs(moments.z) <= _Z, gaussian, bool(white), *steadiness)
+    gaussian = _even(scatter.lengths, scatter.dimensions) and (not white or _even(noise, freedom))
+    return Checks(abs(scatter.z) <= _Z, gaussian, white, *steadiness)
 
 
 def _even(energies: Array, freedom: float) -> bool:

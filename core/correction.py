@@ -1,9 +1,10 @@
 """Refer each period's output to the nominal input."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from . import basis
 from .arrays import TINY, Array, energy
@@ -13,6 +14,19 @@ from .spectrum import advance, to_spectrum
 from .steadiness import tamed
 
 _MOST_PERIODS = 512
+_MOST_EDGE = 256
+"""The lags through which the period before is followed into this one."""
+
+
+class _Filter(NamedTuple):
+    """A model as a filter on periods."""
+
+    transfer: Array
+    """Per input, at each bin."""
+    edge: Array
+    """From the last few samples of the period before, per input, to the first few of the output."""
+    output: Array
+    """Its response to the nominal input."""
 
 
 @dataclass(eq=False)
@@ -26,29 +40,43 @@ class Correction:
 
     x: Array
     """θ₀, as a statistic."""
-    transfer: Array | None = None
+
+    def __post_init__(self) -> None:
+        self._filter: _Filter | None = None
 
     @classmethod
     def fitted(cls, design: Design, x: Array) -> Self:
         """From some periods' statistics. Directions lost in the noise are shrunk, lest they amplify it."""
         mean, deviations = tamed(x[-_MOST_PERIODS:])
         signal = design.strength**2 * (energy(mean) / energy(design.strength))
-        noise = energy(deviations).mean() / deviations.size
+        noise = np.vdot(deviations, deviations) / len(deviations) / deviations.size
         return cls(mean * (signal / (signal + noise + TINY)))
 
     def spectra(self, design: Design, frames: Frames, y: Array) -> Array:
         """The corrected spectrum of each row of `y`."""
         if frames.exact.all():
             return to_spectrum(y)
-        period = design.period
-        if self.transfer is None:
-            frequencies = np.fft.rfftfreq(2 * period)
-            self.transfer = basis.transfer(design.settings, design.theta_map @ self.x, frequencies)
-        driven = np.fft.rfft(np.concatenate([frames.u_before, frames.u], axis=2))
-        explained = np.fft.irfft(np.einsum("pif,if->pf", driven, self.transfer))[:, period:]
-        spectra = aligned(to_spectrum(y - explained), frames, period)
-        spectra += design.output(self.x)
+        transfer, edge, output = self._filter = self._filter or self._as_filter(design)
+        lags = edge.shape[2]
+        # The periodic response wraps this period's end into its start, where the one before belongs.
+        change = frames.u_before[..., -lags:] - frames.u[..., -lags:]
+        y = y.copy()
+        y[:, :lags] -= change.reshape(len(y), -1) @ np.ascontiguousarray(edge).reshape(-1, lags)
+        spectra, explained = to_spectrum(y), to_spectrum(frames.u)
+        explained *= transfer
+        for channel in range(len(transfer)):
+            spectra -= explained[:, channel]
+        spectra = aligned(spectra, frames, design.period)
+        spectra += output
         return spectra
+
+    def _as_filter(self, design: Design) -> _Filter:
+        period = design.period
+        transfer = basis.transfer(design.settings, design.theta_map @ self.x, np.fft.rfftfreq(period))
+        lags = min(basis.memory(design.settings), period - 1, _MOST_EDGE)
+        impulse = np.zeros((len(transfer), 2 * lags - 1))
+        impulse[:, :lags] = np.fft.irfft(transfer, period)[:, 1 : lags + 1]
+        return _Filter(transfer, sliding_window_view(impulse, lags, axis=1)[:, ::-1], design.output(self.x))
 
 
 def aligned(spectra: Array, frames: Frames, period: int) -> Array:

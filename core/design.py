@@ -129,10 +129,9 @@ class Design:
         return result
 
     @cached_property
-    def determined(self) -> Array:
-        """For each coefficient, whether the input fixes it."""
-        result: Array = 1 - energy(self.axes.T) <= UNDETERMINED**2
-        return result
+    def unbounded(self) -> Array:
+        """For each coefficient: 0 if the input fixes it, else infinity."""
+        return np.where(1 - energy(self.axes.T) <= UNDETERMINED**2, 0, np.inf)
 
 
 def _excited(spectrum: Array) -> Array:

@@ -47,7 +47,9 @@ class Estimator:
 
     @classmethod
     def start(cls, design: Design, output: int) -> Self:
-        return cls(output, Window.empty(design.rank, len(design.spectrum)), Correction(np.zeros(design.rank)))
+        return cls(
+            output, Window.empty(design.rank, *design.spectrum.shape), Correction(np.zeros(design.rank))
+        )
 
     def relearn(self, design: Design, frames: Frames) -> None:
         """Empty the window for a new design, and fit the correction on the later of `frames`."""
@@ -74,7 +76,7 @@ class Estimator:
         steps -= spectra
         real, steps = flat(spectra), flat(steps)
         x_before = before(design.project(last), x)
-        notes = np.empty((len(x), INPUT_LEVELS + frames.levels.shape[1]))
+        notes = np.empty((len(x), INPUT_LEVELS + frames.levels.shape[1]), order="F")
         notes[:, PERIOD] = frames.index
         notes[:, NOISE] = energy(steps) / 2
         notes[:, MISFIT] = energy(real) + np.vecdot(real, steps) - np.vecdot(x, x_before)
@@ -132,7 +134,9 @@ class Estimator:
             return False
         assert self.last is not None
         x, notes = self.window.latest(count)
-        transient = unsettled(x, rounding(self.last, notes[-1, LEVEL]))
+        transient = unsettled(
+            x, rounding(float(np.linalg.norm(self.last[1:])), notes[-1, LEVEL], settings.period)
+        )
         if transient:
             self.first = int(notes[transient, PERIOD])
             self.warmup += transient

@@ -1,6 +1,7 @@
 """What a tracker reports. Attributes are the fields of the events on the wire."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from . import response
-from .arrays import Array
+from .arrays import Array, energy
 from .certificate import Certificate
 from .checks import Checks
 from .design import Design
@@ -85,11 +86,21 @@ class Quality:
     drift: float | None = None
     """The distance from the baseline or reference, on the scale of `tolerance`."""
     drift_limit: float | None = None
-    baseline_theta: Array | None = field(default=None, repr=False, metadata=_LOCAL)
+    _baseline: Array | None = field(default=None, repr=False)
 
     @property
     def settings(self) -> Settings:
         return self._design.settings
+
+    @property
+    def baseline_theta(self) -> Array | None:
+        return None if self._baseline is None else self._design.theta_map @ self._baseline
+
+    def hold_against(self, baseline: Array, limit: float) -> None:
+        """Fill in `drift`, from the statistic that the plant should have and the distance allowed from it."""
+        size = math.sqrt(energy(baseline)) or math.nan
+        self.drift = math.sqrt(energy(self._spread.mean - baseline)) / size
+        self.drift_limit, self._baseline = limit / size, baseline
 
     def frequency_response(self, input: int = 0) -> response.FrequencyBand:
         """The response to one input at its excited lines, with a simultaneous band at the region's level."""
@@ -124,12 +135,23 @@ def _plain_fields(record: Any) -> dict[str, Any]:
     plain = {}
     for name in _published(record.__class__):
         value = getattr(record, name)
-        if isinstance(value, float):
-            value = float(value) if math.isfinite(value) else None
-        elif isinstance(value, np.ndarray):
-            finite = np.isfinite(value)
-            value = (value if finite.all() else np.where(finite, value, np.array(None))).tolist()
-        elif isinstance(value, Checks | Certificate | Region):
-            value = _plain_fields(value)
-        plain[name] = value
+        convert = _PLAIN.get(type(value))
+        plain[name] = convert(value) if convert else value
     return plain
+
+
+def _plain_number(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def _plain_array(value: Array) -> Any:
+    if value.dtype != bool and not math.isfinite(np.vdot(value, value)):
+        value = np.where(np.isfinite(value), value, np.array(None))
+    return value.tolist()
+
+
+_PLAIN: dict[type, Callable[[Any], Any]] = {
+    np.ndarray: _plain_array,
+    **dict.fromkeys([float, np.float64], _plain_number),
+    **dict.fromkeys([Checks, Certificate, Region], _plain_fields),
+}

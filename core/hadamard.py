@@ -34,8 +34,7 @@ def transform(x: Array) -> Array:
     return result.reshape(-1, count).T.reshape(x.shape)
 
 
-def flips(x: Array) -> Array:
-    """‖Σᵢ Hₖᵢ xᵢ‖²/N for k = 1 … N−1. Row 0 alone takes the mean, which so leaves no trace in them."""
-    transformed = transform(x).T
-    result: Array = np.einsum("ij,ij->j", transformed, transformed)[1:] / len(x)
+def flips(transformed: Array) -> Array:
+    """‖Σᵢ Hₖᵢ xᵢ‖²/N for k = 1 … N−1, from H @ x. Row 0 alone takes the mean, so they hold no trace of it."""
+    result: Array = np.einsum("ij,ij->i", transformed, transformed)[1:] / len(transformed)
     return result

@@ -5,20 +5,24 @@ import math
 import numpy as np
 
 from . import hadamard
-from .arrays import TINY, Array, averager, energy
+from .arrays import TINY, averager, energy
 from .certificate import Certificate
 from .checks import check
 from .design import Design
 from .events import Quality
 from .nominal import EXACT
 from .region import Region, Spread
+from .scatter import Scatter
 from .spectrum import flat
 from .window import GAIN, LEVEL, NOISE, PERIOD, Window
 
+_MOST_PERIODS = 512
+"""The scatter of x is taken on this many of the latest periods. The noise and the blocks cover them all."""
 
-def rounding(spectrum: Array, level: float) -> float:
-    """The error that arithmetic alone may leave in the statistic of a period with this spectrum and mean."""
-    return 10 * EXACT * math.sqrt(energy(flat(spectrum[1:]))) + 1e-14 * abs(level) * math.sqrt(len(spectrum))
+
+def rounding(swing: float, level: float, period: int) -> float:
+    """The error that arithmetic alone may leave in the statistic of a period with this length and mean."""
+    return 10 * EXACT * swing + 1e-14 * abs(level) * math.sqrt(period)
 
 
 def assess(design: Design, window: Window, periods: int, output: int) -> Quality:
@@ -26,27 +30,22 @@ def assess(design: Design, window: Window, periods: int, output: int) -> Quality
     settings = design.settings
     x, notes = window.latest(periods)
     measured, covered = window.mean_spectrum(periods)
-    levels = averager(periods) @ notes[:, LEVEL:]
-    spread = Spread.of(x, settings.confidence, rounding(measured, levels[0]))
-    theta = design.theta_map @ spread.mean
-    power = float(energy(spread.mean))
-
-    flips = hadamard.flips(x)
-    noise = notes[1:, NOISE].copy()
-    checks = check(x, noise, spread, design.freedom)
+    levels, swing = averager(periods) @ notes[:, LEVEL:], math.sqrt(energy(flat(measured[1:])))
+    transformed = hadamard.transform(x)
+    flips = hadamard.flips(transformed)
+    spread = Spread.of(transformed, settings.confidence, rounding(swing, float(levels[0]), design.period))
+    theta, power = design.theta_map @ spread.mean, float(energy(spread.mean))
     epsilon = settings.epsilon or settings.precision**2 * periods * power
-
-    radius = spread.radius()
-    margins = np.where(design.determined, spread.each(design.theta_map), np.inf)
+    radius, margins = spread.radius(), spread.each(design.theta_map) + design.unbounded
     relative = radius / math.sqrt(power) if power else math.inf
 
+    noise, scatter = notes[1:, NOISE], Scatter.of(x[-_MOST_PERIODS:] - spread.mean)
+    steps = len(scatter.lengths) - 1
+    outside = max(float(noise[-steps:] @ averager(steps)) - scatter.stepwise, 0.0)
+    checks = check(scatter, noise, outside, spread, design.freedom)
     # The mean period's residual is the misfit plus the noise that averaging has left.
     residual = measured - design.output(design.project(measured))
-    recent = x[-min(periods, 512) :]
-    steps = (recent[1:] - recent[:-1]).ravel()
-    outside = max((noise[1 - len(recent) :].sum() - steps @ steps / 2) / (len(recent) - 1), 0.0)
     misfit = float(energy(flat(residual))) - outside / covered
-    centred = float(energy(flat(measured[1:])))
     static = theta.reshape(-1, settings.order) @ design.static_gains @ levels[1:]
     return Quality(
         output=output,
@@ -57,7 +56,7 @@ def assess(design: Design, window: Window, periods: int, output: int) -> Quality
         rank=design.rank,
         intervals=np.array([theta - margins, theta + margins]).T,
         significant=abs(theta) > margins,
-        fit=1 - math.sqrt(max(misfit + outside / periods, 0) / (centred + TINY)),
+        fit=1 - math.sqrt(max(misfit + outside / periods, 0) / (swing**2 + TINY)),
         noise_rms=math.sqrt(noise @ notes[1:, GAIN] ** 2 / (periods - 1) / design.freedom),
         misfit_rms=math.sqrt(max(misfit, 0) / design.period),
         checks=checks,

@@ -24,7 +24,7 @@ _HINT = 1.25
 """In standard deviations of a lag-1 correlation."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Spread:
     """The flips of the mean of N statistics, and the bounds that follow from them."""
 
@@ -32,7 +32,7 @@ class Spread:
     blocks: Array
     """The coarse block means, less their mean."""
     flips: Array
-    """Of the fine blocks. Those of the coarse blocks are among them."""
+    """Of the fine blocks, one a column. Those of the coarse blocks are among them."""
     confidence: float
     """The level attained."""
     correlated: bool
@@ -40,68 +40,73 @@ class Spread:
     """The error of rounding, below which no bound goes."""
 
     @classmethod
-    def of(cls, x: Array, confidence: float, floor: float = 0.0) -> Self:
-        """For rows `x`, a power of two of them."""
-        count = min(len(x), max(BLOCKS, 1 << math.ceil(-math.log2(1 - confidence))))
-        fine = block_means(x, min(len(x), _FINER * count))
-        transformed = hadamard.transform(fine) / len(fine)
-        fine -= transformed[0]
+    def of(cls, transformed: Array, confidence: float, floor: float = 0.0) -> Self:
+        """From the Hadamard transform of the statistics, whose every k-th row flips blocks of k periods."""
+        periods = len(transformed)
+        count = min(periods, max(BLOCKS, 1 << math.ceil(-math.log2(1 - confidence))))
+        flips = transformed[:: max(periods // (_FINER * count), 1)] / periods
+        mean, flips[0] = flips[0].copy(), 0
+        fine = np.ascontiguousarray(hadamard.transform(flips))
         coarse = block_means(fine, count)
         correlated = any(_correlation(blocks) * math.sqrt(blocks.size) > _HINT for blocks in (fine, coarse))
         attained = min(math.ceil(confidence * count), count - 1) / count
-        return cls(transformed[0], coarse, transformed[1:], attained, correlated, floor)
+        return cls(mean, coarse, flips[1:].T, attained, correlated, floor)
 
     def radius(self) -> float:
         """A bound on the length of the error."""
-        bound = self._bound(energy(self.flips), energy(self.blocks), _correlation(self.blocks))
-        return max(float(bound), self.floor)
+        flips = energy(self.flips.T)
+        bound = self._ranked(flips)
+        if self.correlated:
+            bound = self._widened(bound, flips, energy(self.blocks).max(), _correlation(self.blocks))
+        return max(math.sqrt(bound), self.floor)
 
     def each(self, functions: Array) -> Array:
         """A bound on each row of `functions` times the error; each holds at the level on its own."""
-        blocks = functions @ self.blocks.T
-        correlation = np.vecdot(blocks[:, 1:], blocks[:, :-1]) / (energy(blocks) + TINY) + 1 / len(
-            self.blocks
-        )
-        bounds = self._bound((functions @ self.flips.T) ** 2, blocks**2, correlation)
-        result: Array = np.maximum(bounds, self.floor * np.sqrt(energy(functions)))
+        flips = np.square(functions @ self.flips)
+        bounds = self._ranked(flips)
+        if self.correlated:
+            blocks = functions @ self.blocks.T
+            correlation = np.vecdot(blocks[:, 1:], blocks[:, :-1]) / (energy(blocks) + TINY)
+            bounds = self._widened(bounds, flips, (blocks**2).max(axis=1), correlation + 1 / len(self.blocks))
+        result: Array = np.sqrt(np.maximum(bounds, self.floor**2 * energy(functions)))
         return result
 
     def band(self, functions: Array) -> Array:
         """Bounds on each row of `functions`, real or complex, times the error, that all hold together."""
         scale = np.linalg.norm(functions, axis=1)
-        standard = functions.T / (scale + TINY)
-        blocks = self.blocks @ standard
-        flips, largest = (abs(rows).max(axis=1, initial=0) ** 2 for rows in (self.flips @ standard, blocks))
-        result: Array = scale * max(self._bound(flips, largest, _correlation(blocks)), self.floor)
+        standard = functions / (scale + TINY)[:, None]
+        flips = abs(standard @ self.flips).max(axis=0, initial=0) ** 2
+        bound = self._ranked(flips)
+        if self.correlated:
+            blocks = self.blocks @ standard.T
+            bound = self._widened(bound, flips, abs(blocks).max(initial=0) ** 2, _correlation(blocks))
+        result: Array = scale * max(math.sqrt(bound), self.floor)
         return result
 
-    def _bound(self, flips: Array, blocks: Array, correlation: Any) -> Any:
-        """The root of the j-th smallest squared flip, along the last axis; correlation only ever widens it.
+    def _ranked(self, flips: Array) -> Any:
+        """The j-th smallest along the last axis."""
+        ordered = flips.copy()
+        ordered.sort()
+        return ordered[..., round(self.confidence * (flips.shape[-1] + 1)) - 1]
 
-        At a hint of correlation the coarse blocks' bound counts too, times the variance ratio of an AR(1)
-        mean. On a step or a ramp that factor would overshoot, so it stops at the plant's whole movement.
+    def _widened(self, bound: Any, flips: Array, farthest: Any, correlation: Any) -> Any:
+        """A squared bound, or if larger that of the coarse blocks times the variance ratio of an AR(1) mean.
+
+        On a step or a ramp that ratio would overshoot, so it stops at the farthest block: the whole movement.
         """
-        fine, coarse = flips.shape[-1] + 1, blocks.shape[-1]
-        bound = np.sort(flips)[..., round(self.confidence * fine) - 1]
-        hint = self.correlated | (correlation * math.sqrt(coarse) > _HINT)
-        if np.count_nonzero(hint):
-            plain = np.sort(flips[..., fine // coarse - 1 :: fine // coarse])[
-                ..., round(self.confidence * coarse) - 1
-            ]
-            correlation = np.minimum(np.maximum(correlation, 0), 0.95)
-            widened = np.minimum(plain * (1 + correlation) / (1 - correlation), blocks.max(axis=-1))
-            bound = np.maximum(bound, hint * np.maximum(plain, widened))
-        return np.sqrt(bound)
+        step = (flips.shape[-1] + 1) // len(self.blocks)
+        plain = self._ranked(flips[..., step - 1 :: step])
+        ratio = 2 / (1 - np.minimum(correlation, 0.95)) - 1
+        return np.maximum(np.maximum(bound, plain), np.minimum(plain * ratio, farthest))
 
 
 def _correlation(centred: Array) -> float:
     """Between adjacent rows, pooled over the columns, less the bias of centring."""
-    return float(np.vdot(centred[1:], centred[:-1]).real / (np.vdot(centred, centred).real + TINY)) + 1 / len(
-        centred
-    )
+    lagged, total = np.vdot(centred[1:], centred[:-1]).real, np.vdot(centred, centred).real
+    return float(lagged) / (float(total) + TINY) + 1 / len(centred)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Region:
     """The ellipsoid (θ−θ̂)ᵀΦΦᵀ(θ−θ̂) ≤ radius2, which holds θ* with probability `confidence`."""
 

@@ -15,7 +15,8 @@ def _encode(value: Any) -> Any:
         return None
     if isinstance(value, np.generic):
         return value.item()
-    return value.dtype.str, value.shape, value.tobytes()
+    order = "F" if np.isfortran(value) else "C"
+    return value.dtype.str, value.shape, order, value.tobytes(order)
 
 
 def dump(state: Any) -> bytes:
@@ -30,8 +31,8 @@ def load(saved: bytes, kind: type[T], settings: Settings) -> T:
             return settings
         if value is None:
             return None
-        dtype, shape, data = value
-        return np.frombuffer(data, dtype).reshape(shape).copy()
+        dtype, shape, order, data = value
+        return np.frombuffer(data, dtype).reshape(shape, order=order).copy(order)
 
     try:
         return msgspec.msgpack.decode(saved, type=kind, dec_hook=decode)

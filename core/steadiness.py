@@ -5,35 +5,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .arrays import TINY, Array, energy, middle, shorten
+from .arrays import Array, energy, middle, shorten
+from .scatter import Scatter
 
 Shape = Literal["steady", "wanders", "step"]
-
-
-class Serial(NamedTuple):
-    """Second moments of centred rows."""
-
-    correlation: float
-    """Between adjacent rows, pooled over the directions."""
-    z: float
-    """That correlation in standard deviations of its value over all orders of the rows."""
-    dimensions: float
-    """The number of equally strong directions that would vary as these rows do."""
-
-
-def serial(centred: Array, lengths: Array, gram_energy: float | None = None) -> Serial:
-    """`lengths` are the rows' energies, and `gram_energy` the value of that function if it is at hand."""
-    count, total = len(centred), float(lengths.sum()) + TINY
-    squares = gram_energy or squared_gram(centred)
-    overlap = max((squares - float(lengths @ lengths)) / total / total, 1 / centred.shape[1] / 2)
-    correlation = float(np.vdot(centred[1:], centred[:-1])) / total + 1 / count
-    return Serial(correlation, correlation * math.sqrt(count / overlap), max(1 / overlap, 1.0))
-
-
-def squared_gram(rows: Array) -> float:
-    """Σᵢⱼ (rowᵢ·rowⱼ)², by the smaller of the two Gram matrices."""
-    gram = rows.T @ rows if rows.shape[1] < len(rows) else rows @ rows.T
-    return float(np.vdot(gram, gram))
 
 
 def chi_square_limit(freedom: float, z: float) -> float:
@@ -68,19 +43,18 @@ def movement(rows: Array, floor: float) -> Movement:
     # The ripple keeps the smaller side of a step visible where there is no noise at all.
     ripple = floor * (np.arange(count) % 3 - 1.0)[:, None]
     calm = tamed(rows + ripple)[1]
-    moments = serial(calm, energy(calm))
+    moments = Scatter.of(calm)
     earlier = np.arange(2, count - 1)
     weights = count / (earlier * (count - earlier))
     contrasts = energy(calm.cumsum(axis=0)[1:-2]) * weights
     best = int(contrasts.argmax())
-    steps = calm[1:] - calm[:-1]
-    limit = chi_square_limit(serial(steps, energy(steps)).dimensions, 4.2)
-    stepped = contrasts[best] > limit * np.vdot(steps, steps) / (2 * count - 2)
+    limit = chi_square_limit(Scatter.of(calm[1:] - calm[:-1]).dimensions, 4.2)
+    stepped = contrasts[best] > limit * moments.stepwise
     if not stepped and moments.z < 3.2:
         return STILL
     sides = [tamed(side) for side in np.split(rows + ripple, [earlier[best]])]
     rest = np.concatenate([side[1] for side in sides])
     size = math.sqrt(energy(sides[1][0] - sides[0][0]))
     noise = math.sqrt(limit * weights[best] * energy(np.diff(rest, axis=0)).mean() / 2)
-    shape: Shape = "step" if stepped and serial(rest, energy(rest)).z < 1.5 else "wanders"
+    shape: Shape = "step" if stepped and Scatter.of(rest).z < 1.5 else "wanders"
     return Movement(shape, size, max(size - noise, 0.0))

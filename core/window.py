@@ -5,34 +5,36 @@ from typing import Self
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, averager
+from .spectrum import flat
 
 PERIOD, NOISE, MISFIT, GAIN, LEVEL, INPUT_LEVELS = range(6)
 """The columns of the notes on a period. NOISE is half the energy of its difference from the period before,
 MISFIT the product of the two periods' residuals, GAIN the probe's size and LEVEL the output's mean."""
 
-_SUMS = 16
+_RUNS = 16
 
 
 @dataclass(eq=False)
 class Window:
-    """For each recent period its statistic x and a few notes; and the mean period, as a few partial sums.
+    """For each recent period its statistic x and a few notes; and the mean period, as that of a few runs.
 
     The rows lie in order in one array with a little room at the end, so the latest are always one slice.
     """
 
     all_x: Array
     all_notes: Array
+    means: Array
+    """The mean spectrum of each of the latest few runs of periods, whose lengths are `sizes`."""
     start: int = 0
     end: int = 0
     count: int = 0
     """Periods since the window began, those that have left it included."""
-    sums: list[Array] = field(default_factory=list)
     sizes: list[int] = field(default_factory=list)
 
     @classmethod
-    def empty(cls, rank: int, inputs: int) -> Self:
-        return cls(np.zeros((0, rank)), np.zeros((0, INPUT_LEVELS + inputs)))
+    def empty(cls, rank: int, inputs: int, bins: int) -> Self:
+        return cls(np.zeros((0, rank)), np.zeros((0, INPUT_LEVELS + inputs)), np.zeros((0, bins), complex))
 
     def __len__(self) -> int:
         return self.end - self.start
@@ -44,7 +46,7 @@ class Window:
 
     def push(self, x: Array, notes: Array, spectra: Array, span: int, capacity: int) -> None:
         """Add periods. The mean period reaches back `span` of them, and the rows `capacity`."""
-        self._add_sums(spectra, span)
+        self._add_runs(spectra, span)
         x, notes = x[-capacity:], notes[-capacity:]
         self.start = max(self.start, self.end + len(x) - capacity)
         if self.end + len(x) > len(self.all_x):
@@ -56,41 +58,43 @@ class Window:
     def keep(self, periods: int, last: Array) -> None:
         """Begin the window afresh with its latest `periods`, of which `last` is the newest's spectrum."""
         self.start, self.count = self.end - periods, periods
-        self._drop_sums(periods)
-        if not self.sums:
-            self.sums, self.sizes = [last.copy()], [1]
+        self._drop_runs(periods)
+        if not self.sizes:
+            self.means, self.sizes = last[None].copy(), [1]
 
     def mean_spectrum(self, periods: int) -> tuple[Array, int]:
         """The mean of about the latest `periods`, and exactly how many it covers."""
-        first, covered = len(self.sizes) - 1, self.sizes[-1]
-        while first and covered + self.sizes[first - 1] / 2 <= periods:
-            first -= 1
-            covered += self.sizes[first]
-        return sum(self.sums[first + 1 :], self.sums[first]) / covered, covered
+        sizes, covered = self.sizes[:], sum(self.sizes)
+        while len(sizes) > 1 and covered - sizes[0] / 2 > periods:
+            covered -= sizes.pop(0)
+        return (np.array(sizes, float) @ flat(self.means[-len(sizes) :]) / covered).view(complex), covered
 
-    def _add_sums(self, spectra: Array, span: int) -> None:
-        size = max(span // _SUMS, 1)
+    def _add_runs(self, spectra: Array, span: int) -> None:
+        size = max(span // _RUNS, 1)
         while len(spectra):
             room = size - self.count % size
             part, spectra = spectra[:room], spectra[room:]
-            total = (np.ones(len(part)) @ part.view(float)).view(complex)
-            if self.count % size and self.sums:
-                self.sums[-1] += total
+            mean = (averager(len(part)) @ flat(part)).view(complex)
+            if self.count % size and self.sizes:
                 self.sizes[-1] += len(part)
+                self.means[-1] += (mean - self.means[-1]) * (len(part) / self.sizes[-1])
             else:
-                self.sums.append(total)
                 self.sizes.append(len(part))
-                self._drop_sums(span + size)
+                self.means = np.concatenate([self.means, mean[None]])
+                self._drop_runs(span + size)
             self.count += len(part)
 
-    def _drop_sums(self, periods: int) -> None:
+    def _drop_runs(self, periods: int) -> None:
         while sum(self.sizes) > periods:
-            del self.sums[0], self.sizes[0]
+            self.means, self.sizes = self.means[1:], self.sizes[1:]
 
     def _make_room(self, size: int) -> None:
         held = len(self)
         x, notes = self.latest(held)
         if size > len(self.all_x):
-            self.all_x, self.all_notes = np.zeros((size, x.shape[1])), np.zeros((size, notes.shape[1]))
+            self.all_x, self.all_notes = (
+                np.zeros((size, x.shape[1])),
+                np.zeros((size, notes.shape[1]), order="F"),
+            )
         self.all_x[:held], self.all_notes[:held] = x, notes
         self.start, self.end = 0, held

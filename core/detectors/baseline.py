@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Array, block_means, energy, middle, power_of_two, shorten
+from ..hadamard import transform
 from ..region import Spread
+from ..scatter import Scatter
 from ..settings import Settings
-from ..steadiness import movement, serial, tamed
+from ..steadiness import movement, tamed
 from ..window import GAIN, LEVEL, MISFIT, NOISE
 
 NEGLIGIBLE = 1e-3
@@ -20,7 +22,7 @@ _MOST_DEVIATIONS = 128
 def locate(x: Array, confidence: float) -> tuple[Array, float]:
     """Where the plant is, by an estimate that outliers do not move, and the radius of that estimate."""
     centre, deviations = tamed(x)
-    return centre, Spread.of(deviations[-power_of_two(len(x)) :], confidence).radius()
+    return centre, Spread.of(transform(deviations[-power_of_two(len(x)) :]), confidence).radius()
 
 
 @dataclass(eq=False)
@@ -57,7 +59,7 @@ class Baseline:
         moved = movement(block_means(x[len(x) % count :], count), floor / 100).size
         if not size or moved > max(settings.tolerance * size / 2, lenient * 1.5 * scatter):
             return None
-        moments = serial(calm, energy(calm))
+        moments = Scatter.of(calm)
         correlation = min(moments.correlation + 1 / math.sqrt(len(x) * moments.dimensions), 0.95) * (
             moments.z > 2
         )

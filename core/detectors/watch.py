@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array, before, energy
 from ..design import Design
-from ..events import Alarm, AlarmName, Quality
+from ..events import Alarm, AlarmName
 from ..window import GAIN, LEVEL, MISFIT, NOISE, PERIOD, Window
 from . import change
 from .baseline import Baseline, locate
@@ -55,12 +55,6 @@ class Watch:
         if settings.reference:
             centre, radius = design.x_map @ settings.reference[self.output], 0.0
         return centre, settings.tolerance * math.sqrt(energy(centre)) + radius
-
-    def annotate(self, design: Design, quality: Quality) -> None:
-        centre, limit = self.target(design)
-        size = math.sqrt(energy(centre)) or math.nan
-        quality.drift = math.sqrt(energy(design.x_map @ quality.theta - centre)) / size
-        quality.drift_limit, quality.baseline_theta = limit / size, design.theta_map @ centre
 
     def follow(self, design: Design, window: Window) -> None:
         """While the plant is away, take its present centre as soon as enough periods show it."""

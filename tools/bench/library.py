@@ -9,10 +9,13 @@ import numpy as np
 from scipy.stats import permutation_test
 from threadpoolctl import threadpool_limits
 
-from firmon.core import Tracker, certify
-from firmon.core.hadamard import flips
+from firmon.core import Tracker, certify, hadamard
 
 from .harness import best, fir_plant, heading, row
+
+
+def flips(x):
+    return hadamard.flips(hadamard.transform(x))
 
 
 def butterfly(x):
