@@ -109,7 +109,7 @@ def cost_of_pages(client, pid, names, seconds, rounds):
 @click.option("--streams", default=1000)
 @click.option("--samples", default=1, help="In each message.")
 @click.option("--seconds", default=4.0, help="Of each measurement of throughput.")
-@click.option("--rounds", default=15, help="Measurements with the pages open; 0 times the routes only.")
+@click.option("--rounds", default=40, help="Measurements with the pages open; 0 times the routes only.")
 def main(streams, samples, seconds, rounds):
     names = [NAME.format(n % 10, n) for n in range(streams)]
     table = {"*": {**Plant().model, "stale_after": 3600.0}}
