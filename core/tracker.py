@@ -1,11 +1,14 @@
 """The one pipeline from samples to events, as a stream (`Tracker`) or in one call (`certify`)."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cache
 from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from . import snapshot
 from .arrays import Array
@@ -118,7 +121,7 @@ class Tracker:
         state.samples += len(inputs)
         events: list[Event] = []
         while len(inputs) >= self.needed:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), _blas_threads(self.settings, len(inputs)):
                 taken = self._step(inputs, outputs, events)
             inputs, outputs = inputs[taken:], outputs[taken:]
         state.framer.hold(inputs, outputs)
@@ -259,6 +262,17 @@ def certify(u: ArrayLike, y: ArrayLike, **settings: Any) -> Quality:
     raise Uncertified(
         cause or f"the recording holds {tracker.position} whole periods, and two settled ones are needed"
     )
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _blas_threads(settings: Settings, samples: int) -> AbstractContextManager[object]:
+    """One thread where BLAS would start more only to leave them spinning: on mid-sized products."""
+    size = settings.parameters * max(samples, settings.window)
+    return _blas().limit(limits=1) if size > 2**14 and settings.parameters < 256 else nullcontext()
 
 
 def _table(name: str, values: ArrayLike) -> Array:

@@ -80,7 +80,9 @@ class Daemon:
                 stack.callback(part.close)
             stack.callback((self._folder / "addresses.json").unlink, missing_ok=True)
             self._apply(self._config)
+            # A fleet holds millions of objects and makes almost no cycles, so collecting seldom is enough.
             gc.freeze()
+            gc.set_threshold(200_000)
             self._desk.ready = True
             notify("READY=1")
             self._loop()
@@ -230,6 +232,7 @@ class Daemon:
         while time.monotonic() < min(heard + LAST_QUIET, start + LAST_DRAIN):
             if self._receive(LAST_QUIET) or self._source.deaf:
                 heard = time.monotonic()
+            self._source.hand_over(patient=False)
             self._fleet.work(more_coming=False)
             self._publish()
         for _ in self._fleet.finish():

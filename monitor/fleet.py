@@ -3,13 +3,13 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 
 from firmon.core import Settings
 
 from .config import Config
+from .inbox import Inbox
 from .journal import model_of
 from .keeper import Keeper
 from .logs import Throttle
@@ -28,22 +28,6 @@ HOLD_BYTES = 2**21
 EXPANSION = 32
 """The most that a byte of message adds to the bytes that wait."""
 MAX_IGNORED = 200_000
-
-Route = Callable[[Frame, float], None]
-
-
-class Routes(dict[bytes, Route]):
-    """Topic to receiver. A lookup never fails, and a known topic costs no Python call."""
-
-    def __init__(self, unknown: Callable[[bytes, Frame, float], None]) -> None:
-        self._unknown = unknown
-
-    def __missing__(self, topic: bytes) -> Route:
-        return partial(self._unknown, topic)
-
-
-def _ignore(body: Frame, now: float) -> None:
-    pass
 
 
 def is_slow(settings: Settings) -> bool:
@@ -64,7 +48,8 @@ class Fleet:
         self._config, self._shard, self._shared, self._keeper = config, shard, keeper.shared, keeper
         self._counters, self._wake = counters, wake
         self.pipelines: dict[str, Pipeline] = {}
-        self.routes = Routes(self._admit)
+        self._inboxes: dict[bytes, Inbox | None] = {}
+        """By topic; None for a stream that is not watched here."""
         self.busy: dict[Pipeline, tuple[Job, Future[Results]]] = {}
         """Those whose tracker a worker thread is using."""
         self._workers = ThreadPoolExecutor(2, "firmon-slow")
@@ -91,8 +76,22 @@ class Fleet:
         for name in dict.fromkeys([*config.names, *self._keeper.names()]):
             if name not in self.pipelines and self._is_mine(name) and (settings := config.settings_for(name)):
                 self._enlist(self._keeper.pipeline(name, settings))
-        self.routes.clear()
-        self.routes.update({name.encode(): p.inbox.receive for name, p in self.pipelines.items()})
+        self._inboxes = {name.encode(): pipeline.inbox for name, pipeline in self.pipelines.items()}
+
+    def deliver(self, messages: Mapping[bytes, list[Frame]], now: float) -> None:
+        """Take the second frames of each topic, in order."""
+        for topic, bodies in messages.items():
+            inbox = self._inboxes.get(topic)
+            if inbox and inbox.receive_singles(bodies, now):
+                continue
+            for body in bodies:
+                try:
+                    if topic not in self._inboxes:
+                        self._admit(topic, body, now)
+                    elif inbox := self._inboxes[topic]:
+                        inbox.receive(body, now)
+                except MalformedError as error:
+                    self.reject(topic, str(error))
 
     def reject(self, topic: bytes, cause: str) -> None:
         """Count and log a message that was refused."""
@@ -213,8 +212,8 @@ class Fleet:
         """The first message of a stream, or one for a stream that is not watched here."""
         name = check_name(topic.decode(errors="surrogateescape"))
         if not self._is_mine(name):
-            if len(self.routes) < len(self.pipelines) + MAX_IGNORED:
-                self.routes[topic] = _ignore
+            if len(self._inboxes) < len(self.pipelines) + MAX_IGNORED:
+                self._inboxes[topic] = None
             return
         settings = self._config.settings_for(name)
         if settings is None:
@@ -227,7 +226,7 @@ class Fleet:
 
     def _enlist(self, pipeline: Pipeline) -> None:
         self.pipelines[pipeline.name] = pipeline
-        self.routes[pipeline.name.encode()] = pipeline.inbox.receive
+        self._inboxes[pipeline.name.encode()] = pipeline.inbox
         self._shared.heartbeat = min(max(len(self.pipelines) / 100, 1.0), 4.0)
         if is_slow(pipeline.settings):
             pipeline.wake()  # so that a worker rebuilds its tracker, and not the loop when somebody asks

@@ -11,14 +11,14 @@ from firmon.core import Settings
 
 from .journal import Call
 from .pace import Pace
-from .wire import Frame, MalformedError, Samples, check_run_id, decode_msgpack, decode_samples, index, packed
+from .wire import Frame, MalformedError, Samples, check_run_id, decode_samples, decode_single, index, packed
 
 BLOCK_BYTES = 2**20
 """Larger calls gain nothing, leave the processor's cache and keep other streams waiting."""
 BLOCK_UPDATES = 32
 LONGEST_GAP = 2**40
 """Samples. After a longer jump, `k` is taken to count something else."""
-CALL_BYTES, FLOAT_BYTES = 512, 32
+CALL_BYTES = 512
 
 
 class Counters(msgspec.Struct):
@@ -54,8 +54,7 @@ class Inbox:
         self._sealed, self._run_id = cursor.samples, cursor.run_id
         self._k: int | None = cursor.k
         self._u, self._y = bytearray(), bytearray()
-        self._singles: list[float] = []
-        """u, y, u, y … that follow those bytes. Packing them together later is cheaper than one by one."""
+        self._buffered = 0
         self._calls: deque[tuple[Call, Cursor]] = deque()
         self._queued_bytes = 0
         self._room = 1
@@ -79,39 +78,30 @@ class Inbox:
 
     @property
     def waiting_bytes(self) -> int:
-        return self._queued_bytes + len(self._u) + len(self._y) + FLOAT_BYTES * len(self._singles)
+        return self._queued_bytes + len(self._u) + len(self._y)
 
-    @property
-    def _buffered(self) -> int:
-        return len(self._u) // self._u_row + len(self._singles) // 2
+    def receive_singles(self, bodies: list[Frame], now: float) -> bool:
+        """Take these second frames together if each is simply the next sample; else change nothing."""
+        try:
+            messages = list(map(decode_single, bodies))
+        except Exception:
+            return False
+        k, count = self._k, len(messages)
+        if not (
+            self._single
+            and [message.k for message in messages]
+            == ([None] * count if k is None else [*range(k, k + count)])
+            and [message.run_id for message in messages] == [self._run_id] * count
+        ):
+            return False
+        form = f"<{count}d"
+        u, y = struct.pack(form, *[m.u for m in messages]), struct.pack(form, *[m.y for m in messages])
+        self._append(u, y, count, 1, now)
+        return True
 
     def receive(self, body: Frame, now: float) -> None:
         """Take a message's second frame. A MalformedError leaves everything as it was."""
-        try:
-            message = decode_msgpack(body)
-        except Exception:
-            message = decode_samples(body)  # JSON, or else the cause
-        u, y = message.u, message.y
-        if not (
-            type(u) is float
-            and type(y) is float
-            and self._k == message.k
-            and self._run_id == message.run_id
-            and self._single
-        ):
-            return self.add(message, now)
-        # The next single sample: `add` for the case that can come a million times a second.
-        pace = self.pace
-        if now > pace.note_after:
-            self._arrive(now)
-        pace.heard = now
-        self._singles.append(u)
-        self._singles.append(y)
-        if self._k is not None:
-            self._k += 1
-        self._room -= 1
-        if not self._room:
-            self._wake()
+        self.add(decode_samples(body), now)
 
     def add(self, message: Samples, now: float) -> None:
         u = packed("u", message.u, self._settings.inputs)
@@ -128,15 +118,18 @@ class Inbox:
             count, u, y = count - seen, u[seen * self._u_row :], y[seen * self._y_row :]
             if not count:
                 return
-        if now > self.pace.note_after:
-            self._arrive(now)
-        self.pace.heard = now
+        self._append(u, y, count, count, now)
+
+    def _append(self, u: Frame, y: Frame, count: int, per_message: int, now: float) -> None:
+        pace = self.pace
+        if now > pace.note_after and pace.arrive(now, self.samples):
+            self._wake()
+        pace.heard = now
         if self._settings.sample_rate:
-            self.pace.promised = count / self._settings.sample_rate
-        if self._singles:
-            self._pack()
+            pace.promised = per_message / self._settings.sample_rate
         self._u += u
         self._y += y
+        self._buffered += count
         if self._k is not None:
             self._k += count
         if self._buffered >= self._block:
@@ -165,10 +158,6 @@ class Inbox:
         """Wake when this many samples are here."""
         self._room = samples - self._buffered
         if self._room <= 0 or self._calls:
-            self._wake()
-
-    def _arrive(self, now: float) -> None:
-        if self.pace.arrive(now, self.samples):
             self._wake()
 
     def _place(
@@ -220,9 +209,8 @@ class Inbox:
         total, k = self._buffered, self._cursor().k
         if not total:
             return
-        self._pack()
         u, y = memoryview(self._u), memoryview(self._y)
-        self._u, self._y = bytearray(), bytearray()
+        self._u, self._y, self._buffered = bytearray(), bytearray(), 0
         parts = max(total // self._block, 1)
         for part in range(parts):
             start, end = total * part // parts, total * (part + 1) // parts
@@ -234,11 +222,6 @@ class Inbox:
                 y[start * self._y_row : end * self._y_row],
             )
             self._queue(call, Cursor(self._sealed, None if k is None else k + end, self._run_id))
-
-    def _pack(self) -> None:
-        singles, self._singles = self._singles, []
-        self._u += struct.pack(f"<{len(singles) // 2}d", *singles[0::2])
-        self._y += struct.pack(f"<{len(singles) // 2}d", *singles[1::2])
 
     def _queue(self, call: Call, reaches: Cursor) -> None:
         self._calls.append((call, reaches))

@@ -45,7 +45,15 @@ class _JsonSamples(Samples, gc=False):
     y: Numbers
 
 
-decode_msgpack = msgspec.msgpack.Decoder(Samples).decode
+class Single(Samples, gc=False):
+    """The message that can come a million times a second."""
+
+    u: float
+    y: float
+
+
+decode_single = msgspec.msgpack.Decoder(Single).decode
+_decode_msgpack = msgspec.msgpack.Decoder(Samples).decode
 _decode_json = msgspec.json.Decoder(_JsonSamples).decode
 
 
@@ -53,7 +61,7 @@ def decode_samples(body: Frame) -> Samples:
     """Decode a message's second frame, msgpack or JSON."""
     try:
         if not bytes(memoryview(body)[:64]).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-            return decode_msgpack(body)
+            return _decode_msgpack(body)
         try:
             return _decode_json(body)
         except msgspec.DecodeError:

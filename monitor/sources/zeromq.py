@@ -1,7 +1,8 @@
 """Samples from ZeroMQ publishers: one SUB socket an address, each rebuilt when it stops working."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import Protocol
 
 import zmq
@@ -15,8 +16,12 @@ from ..sockets import Reactor, Side, more_flag
 from ..wire import Frame, MalformedError
 
 TURN_MESSAGES = 1000
-TURN_BYTES = 2**21
+TURN_BYTES = 2**19
 """What one socket may deliver before the others get a turn."""
+CROWD_RATE = 5000
+"""Messages a second above which those of many streams are gathered for a while. Each stream's state has left
+the processor's cache by its next message, and fetching it costs several times as much as the message."""
+GATHER_SECONDS, GATHER_MESSAGES, GATHER_BYTES = 0.5, 8, 2**23
 FRAME_MARGIN = 4
 """A frame this many times over the limit is not even read: ZeroMQ drops the connection."""
 QUEUE_BYTES = 2**29
@@ -29,9 +34,7 @@ _NOBLOCK = int(zmq.NOBLOCK)
 
 
 class Receiver(Protocol):
-    @property
-    def routes(self) -> Mapping[bytes, Callable[[Frame, float], None]]:
-        """Who takes a topic's messages, and raises MalformedError for a bad one."""
+    def deliver(self, messages: Mapping[bytes, list[Frame]], now: float) -> None: ...
 
     @property
     def full(self) -> bool: ...
@@ -54,6 +57,9 @@ class Source:
         """The time to give to arrivals."""
         self.delivered = self.behind = self.deaf = False
         """Since these were cleared: messages came; more are queued; some had to be left queued."""
+        self.gathered: defaultdict[bytes, list[Frame]] = defaultdict(list)
+        self._messages = self._bytes = 0
+        self._rate, self._handed = 0.0, now
         self._links: list[_Link] = []
         try:
             for address in config.bind:
@@ -69,11 +75,30 @@ class Source:
         """Those bound, then those connected to."""
         return [link.address for link in self._links]
 
+    def count(self, messages: int, size: int) -> None:
+        """A socket has had its turn."""
+        self._messages, self._bytes = self._messages + messages, self._bytes + size
+        self.hand_over()
+
+    def hand_over(self, patient: bool = True) -> None:
+        """Give the receiver what has been gathered, unless more for the same streams will soon be here."""
+        waited, few = self.now - self._handed, self._messages < GATHER_MESSAGES * len(self.gathered)
+        rate = self._rate * math.exp(-waited) + self._messages
+        if patient and few and rate > CROWD_RATE and waited < GATHER_SECONDS and self._bytes < GATHER_BYTES:
+            return
+        self.receiver.deliver(self.gathered, self.now)
+        self.receiver.received(self._bytes)
+        self.gathered.clear()
+        self.counters["messages"] += self._messages
+        self._rate, self._handed, self._messages, self._bytes = rate, self.now, 0, 0
+
     def tend(self) -> None:
+        self.hand_over()
         for link in self._links:
             link.tend()
 
     def close(self) -> None:
+        self.hand_over(patient=False)
         for link in self._links:
             link.close()
         self.side.close()
@@ -152,7 +177,7 @@ class _Link:
         if full and not self._saw_large:
             source.deaf = True
             return
-        recv, routes, now, large = self._socket.recv, receiver.routes, source.now, self._large
+        recv, gathered, large = self._socket.recv, source.gathered, self._large
         more, look = self._more, self._look
         self._saw_large, total, count = False, 0, 0
         while count < TURN_MESSAGES and total < TURN_BYTES:
@@ -170,18 +195,17 @@ class _Link:
                 if more:
                     self._refuse_more_frames()
                 size = len(body)
-                total += size
+                total += size + len(topic)
                 if size <= large or self._takes_large(size, full):
-                    routes[topic](body, now)
+                    gathered[topic].append(body)
             except MalformedError as error:
                 receiver.reject(topic, str(error))
         else:
             source.behind = True
         if count:
             source.delivered, self._backoff = True, 1
-            source.counters["messages"] += count
-            receiver.received(total)
-            self._pace.arrive(now)
+            source.count(count, total)
+            self._pace.arrive(source.now)
 
     def _refuse_more_frames(self) -> None:
         while self._more:

@@ -10,7 +10,7 @@ from firmon.monitor.keeper import Keeper
 from firmon.monitor.service import Action
 from firmon.monitor.shards import WHOLE
 from firmon.monitor.store import Store
-from firmon.monitor.wire import MalformedError, encode_samples
+from firmon.monitor.wire import encode_samples
 
 EPOCH = 1.8e9
 
@@ -37,10 +37,7 @@ class Rig:
 
     def deliver(self, topic, body):
         """As the source does, with no computing."""
-        try:
-            self.fleet.routes[topic](body, self.now.listened)
-        except MalformedError as error:
-            self.fleet.reject(topic, str(error))
+        self.fleet.deliver({topic: [body]}, self.now.listened)
 
     def raw(self, body, topic=b"a"):
         self.deliver(topic, body)

@@ -164,3 +164,16 @@ def test_several_channels_have_a_certificate_for_each_output(rigs):
     np.testing.assert_allclose(thetas, [[1, 2], [0, 3]], atol=0.01)
     rig.raw(msgpack.packb({"u": 1.0, "y": 1.0, "k": len(u)}))
     assert counters(rig, "rejected") == (1,)
+
+
+@pytest.mark.parametrize("indexed", [True, False])
+def test_single_samples_taken_together_equal_them_one_by_one(rig, indexed):
+    samples = enumerate(zip(U.tolist(), Y.tolist(), strict=True))
+    bodies = [msgpack.packb({"u": u, "y": y, "k": k if indexed else None}) for k, (u, y) in samples]
+    bodies.insert(3000, b"junk")
+    if indexed:
+        bodies.insert(1000, bodies[990])
+    for start in range(0, len(bodies), 100):
+        rig.fleet.deliver({b"a": bodies[start : start + 100]}, 0.0)
+    assert_alike(rig.rest(), expected())
+    assert counters(rig, "rejected", "duplicates") == (1, indexed)
