@@ -167,7 +167,7 @@ class OpcuaServer(Login):
         if (self.cert_file is None) != (self.server_cert_file is None):
             raise ValueError("cert_file, key_file and server_cert_file must be given together")
         if self.cert_file and self.key_file and self.server_cert_file:
-            from .certificates import Identity, read_certificate
+            from .x509 import Identity, read_certificate
 
             Identity.read(self.cert_file, self.key_file)
             read_certificate(self.server_cert_file)

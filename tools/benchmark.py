@@ -1,22 +1,38 @@
 """Time firmon beside its peers and the bare receive loop, and print the tables of docs/performance.md.
 
-    python tools/benchmark.py [PART ...]
+    python tools/benchmark.py [PART [OPTIONS]]
 
-With no part named, it runs them all. Needs Linux, and the `bench` and `test` extras.
+With no part named it runs them all, each in a fresh process, in about half an hour. It needs Linux, the
+`bench` and `test` extras, and for `web` and `connectors` Chromium and mosquitto.
 """
 
-import click
-from bench import library, service, wire
+import importlib
+import subprocess
+import sys
 
-PARTS = [wire.wire, wire.shapes, library.library, service.latency, service.start, service.fleet]
+PARTS = {
+    "wire": "wire",
+    "shapes": "wire",
+    "library": "library",
+    "latency": "service",
+    "start": "service",
+    "fleet": "service",
+    "files": "files",
+    "web": "web",
+    "connectors": "connectors",
+}
+"""Each part's module. Only that one is imported, so that the peers' memory is not counted as firmon's."""
 
 
-@click.group(help=__doc__, commands=PARTS, chain=True, invoke_without_command=True)
-@click.pass_context
-def main(context):
-    if context.invoked_subcommand is None:
-        for part in PARTS:
-            context.invoke(part)
+def main():
+    match sys.argv[1:]:
+        case []:
+            for part in PARTS:
+                subprocess.run([sys.executable, __file__, part], check=True)
+        case [part, *options] if part in PARTS:
+            getattr(importlib.import_module(f"bench.{PARTS[part]}"), part)(options, f"benchmark.py {part}")
+        case _:
+            sys.exit(f"{__doc__}\nThe parts are {', '.join(PARTS)}.")
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ class OpcuaConfig(_Queued):
         if not (self.cert_file is None) == (self.key_file is None) == (self.allow is None):
             raise ValueError("cert_file, key_file and allow must be given together")
         if self.cert_file and self.key_file and self.allow:
-            from ..certificates import Identity, read_allowed
+            from ..x509 import Identity, read_allowed
 
             Identity.read(self.cert_file, self.key_file)
             read_allowed(self.allow)

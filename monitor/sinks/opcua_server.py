@@ -14,8 +14,8 @@ from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.internal_server import InternalServer
 from asyncua.server.user_managers import UserManager
 
-from ..certificates import Identity, read_allowed
 from ..service import Event
+from ..x509 import Identity, read_allowed
 from .config import OpcuaConfig
 from .opcua_variables import StreamState, Variable
 

@@ -12,9 +12,9 @@ from asyncua.crypto import security_policies
 from asyncua.crypto.uacrypto import CertProperties
 
 from ..access import OpcuaServer, read_secret
-from ..certificates import Identity, read_certificate
 from ..errors import InputError
 from ..logs import log
+from ..x509 import Identity, read_certificate
 from .bridge import BAD, FLUSH_SECONDS, RETRY_SECONDS, Bridge, number
 
 PUBLISH_SECONDS = 0.1

@@ -17,9 +17,8 @@ from .harness import child, cpu_seconds, daemon, fir_plant, heading, publisher, 
 
 
 def publish_fleet(pipe, address, streams, ticks, u_noise):
-    """One sample of every stream each tenth of a second, all in phase. Like a plant, it never waits."""
+    """One sample of every stream each tenth of a second, all in phase."""
     socket, more = publisher(address), int(zmq.SNDMORE)
-    socket.sndhwm = 0
     topics = [b"line/%d" % stream for stream in range(streams)]
     records = [
         np.column_stack(fir_plant(seed=seed, u_noise=u_noise).run(ticks)).tolist() for seed in range(100)
@@ -50,12 +49,15 @@ def has_certificate(running, name):
     return reply.is_success and "theta" in reply.text
 
 
-def periods_used(running, streams):
-    events, counts = running.listen("status"), {}
-    while len(counts) < streams:
+def catch_up(running, streams, periods):
+    """Wait until the heartbeats count every period, or for two minutes. Returns the periods missing."""
+    events, counts, deadline = running.listen("status"), {}, time.monotonic() + 120
+    missing = streams * periods
+    while missing and time.monotonic() < deadline:
         status = events.until()
+        missing -= status["counters"]["periods"] - counts.get(status["stream"], 0)
         counts[status["stream"]] = status["counters"]["periods"]
-    return sum(counts.values())
+    return missing
 
 
 @click.command()
@@ -64,7 +66,7 @@ def periods_used(running, streams):
 @click.option("--u-noise", default=0.0)
 def fleet(streams, periods, u_noise):
     """Streams at 10 Hz in one-sample messages, T = 64, n = 8, on one core: new, then with full windows."""
-    heading(f"{streams:,} streams", "Share of a core", "Samples lost", "kB a stream")
+    heading(f"{streams:,} streams", "Share of a core", "Periods lost", "All counted after", "kB a stream")
     for label, past in [("From their first sample", 0), ("With full windows", 640)]:
         with daemon({"line/*": {"period": 64, "order": 8}}) as running:
             process = psutil.Process(running.process.pid)
@@ -76,11 +78,18 @@ def fleet(streams, periods, u_noise):
                 pipe.recv()
                 start = cpu_seconds(running)
                 seconds = pipe.recv()
+                held = seconds - periods * 6.4
                 share = (cpu_seconds(running) - start) / seconds
                 memory = (process.memory_info().rss - empty) / streams
-                time.sleep(10)  # for the last heartbeats
-                lost = (past + periods) * 64 * streams - 64 * periods_used(running, streams)
-            row(label, f"{share:.0%}", f"{lost}", f"{memory / 1000:.0f}")
+                start = time.monotonic()
+                lost = catch_up(running, streams, past + periods)
+            row(
+                label,
+                f"{share:.0%}",
+                f"{lost}",
+                f"{held + time.monotonic() - start:.0f} s",
+                f"{memory / 1000:.0f}",
+            )
             if past:
                 stopping, starting = timed(running.stop), timed(running.start)
                 history = timed(partial(running.get, "/api/v1/history", stream="line/7"))

@@ -1,7 +1,5 @@
 """What the HTTP side costs a real daemon whose loop is kept as busy as a publisher can make it.
 
-    python tools/bench_web.py --streams 1000
-
 Prints the time that each route takes to answer, and the ingest throughput with and without ten dashboard
 pages open in Chromium. Throughput is per CPU second of the whole daemon, so that the browser's own use of
 the processor does not count against it. Needs the `test` extra, Linux, and Chromium on PATH.
@@ -24,8 +22,6 @@ import zmq
 
 from firmon.core.plants import Plant
 from firmon.monitor.wire import encode_samples
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.browser import chromium, open_page
 from support.daemon import Daemon
 
@@ -110,7 +106,7 @@ def cost_of_pages(client, pid, names, seconds, rounds):
 @click.option("--samples", default=1, help="In each message.")
 @click.option("--seconds", default=4.0, help="Of each measurement of throughput.")
 @click.option("--rounds", default=40, help="Measurements with the pages open; 0 times the routes only.")
-def main(streams, samples, seconds, rounds):
+def web(streams, samples, seconds, rounds):
     names = [NAME.format(n % 10, n) for n in range(streams)]
     table = {"*": {**Plant().model, "stale_after": 3600.0}}
     with ExitStack() as stack:
@@ -130,7 +126,3 @@ def main(streams, samples, seconds, rounds):
         time_routes(client)
         if rounds:
             cost_of_pages(client, daemon.process.pid, names, seconds, rounds)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,11 +1,8 @@
 """What the outputs and the bridges cost, in CPU time, against real servers on loopback.
 
-    python tools/bench_connectors.py
-
 Needs the `test` extra, and mosquitto.
 """
 
-import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager
@@ -16,8 +13,6 @@ import numpy as np
 import psutil
 
 from firmon.monitor.sinks.config import MqttConfig, OpcuaConfig
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.broker import Mosquitto
 from support.connectors import bridge, event
 from support.opcua import Plc
@@ -76,11 +71,7 @@ def bridges(folder, broker):
 
 @click.command(help=__doc__)
 @click.option("--streams", default=1000)
-def main(streams):
+def connectors(streams):
     with tempfile.TemporaryDirectory() as folder, Mosquitto(Path(folder)) as broker:
         outputs(broker, streams)
         bridges(Path(folder), broker)
-
-
-if __name__ == "__main__":
-    main()

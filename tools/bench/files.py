@@ -1,9 +1,5 @@
-"""Time `firmon analyze` on a long, clean CSV file against `pandas.read_csv` on the same file.
+"""Time `firmon analyze` on a long, clean CSV file against `pandas.read_csv` on the same file."""
 
-python tools/bench_files.py [--rows 10000000] [--time none|seconds|iso] [--choose]
-"""
-
-import argparse
 import multiprocessing
 import os
 import subprocess
@@ -11,6 +7,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import click
 
 FIRMON = Path(sys.executable).with_name("firmon")
 MODEL = ["--period", "64", "--basis", "laguerre", "--order", "8", "--pole", "0.7"]
@@ -53,25 +51,22 @@ def measure(command: list[str | Path], folder: str) -> tuple[float, float, float
     return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, output
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--time", choices=["none", "seconds", "iso"], default="seconds")
-    parser.add_argument("--choose", action="store_true", help="give no model")
-    parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_args()
+@click.command(help=__doc__)
+@click.option("--rows", default=10_000_000)
+@click.option("--stamps", type=click.Choice(["none", "seconds", "iso"]), default="seconds")
+@click.option("--choose", is_flag=True, help="Give no model.")
+@click.option("--repeats", default=3)
+def files(rows, stamps, choose, repeats):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "long.csv")
-        writer = multiprocessing.Process(target=write, args=(path, options.rows, options.time))
+        writer = multiprocessing.Process(target=write, args=(path, rows, stamps))
         writer.start()
         writer.join()
-        print(
-            f"{options.rows:,} rows, {path.stat().st_size / 1e6:.0f} MB; the best of {options.repeats} runs"
-        )
-        analyze = [FIRMON, "analyze", path, *([] if options.choose else MODEL)]
+        print(f"{rows:,} rows, {path.stat().st_size / 1e6:.0f} MB; the best of {repeats} runs")
+        analyze = [FIRMON, "analyze", path, *([] if choose else MODEL)]
         pairs = [
             (measure([sys.executable, "-c", PANDAS, path], folder), measure(analyze, folder))
-            for _ in range(options.repeats)
+            for _ in range(repeats)
         ]
     pandas, firmon = (min(runs) for runs in zip(*pairs, strict=True))
     call = min(float(run[3]) for run, _ in pairs)
@@ -79,7 +74,3 @@ def main() -> None:
         print(f"{name:28} {wall:6.2f} s wall {cpu:6.2f} s CPU {memory:6.0f} MB")
     print(f"{'the read_csv call alone':28} {call:6.2f} s wall")
     print(f"ratio to the program {firmon[0] / pandas[0]:.2f}, to the call alone {firmon[0] / call:.2f}")
-
-
-if __name__ == "__main__":
-    main()
