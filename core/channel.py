@@ -11,9 +11,6 @@ from .estimator import Estimator
 from .events import Alarm, Event, Quality
 from .periods import Frames
 
-_PATIENCE = 16
-"""After this many refused baselines, a wander no larger than the noise is taken to be part of the noise."""
-
 
 @dataclass(eq=False)
 class Channel:
@@ -88,7 +85,7 @@ class Channel:
             keep, alarms = self.watch.moved(design, window)
             events += alarms
         elif not self.watch and not self._baseline_wait(design):
-            self.watch = Watch.learn(design, window, estimator.output, self.refusals >= _PATIENCE)
+            self.watch = Watch.learn(design, window, estimator.output, self.refusals)
             if not self.watch:
                 self.refusals, self.retry = self.refusals + 1, window.count + settings.baseline // 4
             elif self.refusals:

@@ -39,6 +39,9 @@ class Alarm:
     """A change of an alarm's state."""
 
     kind: ClassVar[Literal["alarm"]] = "alarm"
+    acknowledged: ClassVar[bool] = False
+    shelved_until: ClassVar[None] = None
+    """Operators, and so these two, exist only in the daemon."""
     name: AlarmName
     active: bool
     period: int
@@ -59,6 +62,8 @@ class Quality:
     """The estimate from the latest N periods of one output, and how far it can be trusted."""
 
     kind: ClassVar[Literal["quality"]] = "quality"
+    expires: ClassVar[None] = None
+    """Only the daemon has a clock."""
     output: int
     period: int
     """The index of the last of them."""

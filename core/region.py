@@ -66,8 +66,9 @@ class Spread:
         bounds = self._ranked(flips)
         if self.correlated:
             blocks = functions @ self.blocks.T
-            correlation = np.vecdot(blocks[:, 1:], blocks[:, :-1]) / (energy(blocks) + TINY)
-            bounds = self._widened(bounds, flips, (blocks**2).max(axis=1), correlation + 1 / len(self.blocks))
+            own = np.vecdot(blocks[:, 1:], blocks[:, :-1]) / (energy(blocks) + TINY) + 1 / len(self.blocks)
+            correlation = np.maximum(own, _correlation(self.blocks))
+            bounds = self._widened(bounds, flips, (blocks**2).max(axis=1), correlation)
         result: Array = np.sqrt(np.maximum(bounds, self.floor**2 * energy(functions)))
         return result
 

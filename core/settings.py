@@ -72,6 +72,11 @@ class Settings(BaseModel):
         """`hop`, or its default."""
         return self.hop or max(self.window // 16, 1)
 
+    @field_validator("basis", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
+
     @field_validator("order")
     @classmethod
     def _order_fits(cls, order: int, info: ValidationInfo) -> int:
@@ -95,7 +100,9 @@ class Settings(BaseModel):
     @field_validator("warmup", mode="plain")
     @classmethod
     def _warmup(cls, value: Any) -> Any:
-        if value != "auto" and (type(value) is not int or value < 0):
+        if str(value).lower() == "auto":
+            return "auto"
+        if type(value) is not int or value < 0:
             raise ValueError('must be "auto" or a whole number of periods, 0 or more')
         return value
 

@@ -162,7 +162,7 @@ class Tracker:
         )
 
     def _columns(self, u: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-        inputs, outputs = _table("u", u), _table("y", y)
+        inputs, outputs = _table("u", u, self.settings.inputs), _table("y", y, self.settings.outputs)
         if len(inputs) != len(outputs):
             raise ValueError(f"u has {len(inputs)} samples but y has {len(outputs)}")
         if not len(inputs):
@@ -275,7 +275,8 @@ def _blas_threads(settings: Settings, samples: int) -> AbstractContextManager[ob
     return _blas().limit(limits=1) if size > 2**14 and settings.parameters < 256 else nullcontext()
 
 
-def _table(name: str, values: ArrayLike) -> Array:
+def _table(name: str, values: ArrayLike, channels: int = 1) -> Array:
+    """Samples × channels. Where there are several channels, a flat row of that many is one sample."""
     try:
         table = np.asarray(values)
         table = table.astype(float, casting="unsafe" if table.dtype == object else "same_kind", copy=False)
@@ -283,4 +284,4 @@ def _table(name: str, values: ArrayLike) -> Array:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
     if table.ndim > 2:
         raise ValueError(f"{name} must be (samples,) or (samples, channels), not {table.shape}")
-    return table if table.ndim == 2 else table.reshape(-1, 1)
+    return table if table.ndim == 2 else table.reshape(-1, channels if table.size == channels else 1)

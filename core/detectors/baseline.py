@@ -12,11 +12,15 @@ from ..region import Spread
 from ..scatter import Scatter
 from ..settings import Settings
 from ..steadiness import movement, tamed
-from ..window import GAIN, LEVEL, MISFIT, NOISE
+from ..window import GAIN, LEVEL, MISFIT, NOISE, Window
 
 NEGLIGIBLE = 1e-3
 """Noise below this share of the model's output is taken to be this large: its changes do not matter."""
 _MOST_DEVIATIONS = 128
+_SLOW = 6
+"""More refusals than a step causes: the plant is settling slowly, which shows only over a longer time."""
+_RESTLESS = 16
+"""After this many, a wander no larger than the noise is taken to be part of the noise."""
 
 
 def locate(x: Array, confidence: float) -> tuple[Array, float]:
@@ -46,18 +50,20 @@ class Baseline:
     """The usual change of the output's mean from one period to the next."""
 
     @classmethod
-    def learn(cls, settings: Settings, x: Array, notes: Array, lenient: bool) -> Self | None:
-        """From these periods; None if the plant moved during them by a good part of the tolerance.
+    def learn(cls, settings: Settings, window: Window, refusals: int) -> Self | None:
+        """From the latest periods; None if the plant moved by a good part of the tolerance.
 
-        With `lenient`, it may move by as much as single periods scatter.
+        `refusals` counts the earlier tries, which are a quarter of a baseline apart.
         """
+        x, notes = window.latest(settings.baseline)
         centre, radius = locate(x, settings.confidence)
         size, calm = math.sqrt(energy(centre)), tamed(x)[1]
         floor = NEGLIGIBLE * size
         scatter = max(math.sqrt(middle(energy(calm))), floor)
+        past = window.latest(len(x) * (1 + (refusals >= _SLOW)))[0]
         count = min(len(x), 64)
-        moved = movement(block_means(x[len(x) % count :], count), floor / 100).size
-        if not size or moved > max(settings.tolerance * size / 2, lenient * 1.5 * scatter):
+        moved = movement(block_means(past[len(past) % count :], count), floor / 100).size
+        if not size or moved > max(settings.tolerance * size / 2, (refusals >= _RESTLESS) * 1.5 * scatter):
             return None
         moments = Scatter.of(calm)
         correlation = min(moments.correlation + 1 / math.sqrt(len(x) * moments.dimensions), 0.95) * (

@@ -42,11 +42,10 @@ class Watch:
     onsets: dict[str, int] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, design: Design, window: Window, output: int, lenient: bool) -> Self | None:
+    def learn(cls, design: Design, window: Window, output: int, refusals: int) -> Self | None:
         """From the window's latest periods, if they make a baseline that can be trusted."""
-        x, notes = window.latest(design.settings.baseline)
-        baseline = Baseline.learn(design.settings, x, notes, lenient)
-        return cls(output, baseline, Drift.start(design.rank), float(notes[-1, LEVEL])) if baseline else None
+        baseline, level = Baseline.learn(design.settings, window, refusals), window.latest(1)[1][0, LEVEL]
+        return cls(output, baseline, Drift.start(design.rank), float(level)) if baseline else None
 
     def target(self, design: Design) -> tuple[Array, float]:
         """The statistic that the plant should have, and the distance from it that is no drift."""

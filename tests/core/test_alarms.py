@@ -157,6 +157,15 @@ def test_a_baseline_across_a_change_is_not_trusted():
         assert tracker.latest().baseline_theta[0] == pytest.approx(1.2 * plant.theta()[0], rel=0.04)
 
 
+@pytest.mark.parametrize("time_constant", [20, 60])
+def test_a_baseline_waits_for_a_slow_warm_up(time_constant):
+    for seed in SEEDS:
+        u, y = Plant(seed=seed).run(1000 * 64)
+        tracker = Tracker(**Plant().model)
+        events = tracker.update(u, y * (1 - 0.4 * np.exp(-np.arange(len(y)) / 64 / time_constant)))
+        assert (names(events), tracker.health) == ([], "good")
+
+
 def test_strongly_correlated_noise_still_gets_a_baseline():
     for seed in SEEDS:
         tracker, _ = track(example("paper", seed=seed, sigma=1.5, ar=0.9), 1000)

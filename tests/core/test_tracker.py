@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firmon.core import Settings, Tracker, certify
-from firmon.core.plants import FAULTS, Fault, Plant
+from firmon.core.plants import FAULTS, Fault, Plant, example
 from firmon.core.probe import multisine
 from support.tracking import assert_same_events, names, qualities, track
 
@@ -59,6 +59,14 @@ def test_one_sample_at_a_time():
     assert_same_events(found, Tracker(**MODEL).update(u, y))
 
 
+def test_one_sample_of_several_channels_at_a_time():
+    plant = example("mixer")
+    u, y = plant.run(4 * plant.period)
+    tracker = Tracker(**plant.model)
+    found = [event for pair in zip(u, y, strict=True) for event in tracker.update(*pair)]
+    assert_same_events(found, Tracker(**plant.model).update(u, y))
+
+
 def test_a_gap_drops_the_periods_it_touches_and_keeps_the_phase():
     u, y = Plant().run(140 * 64)
     tracker = Tracker(**MODEL, warmup=0)
@@ -106,6 +114,10 @@ def test_the_window_may_change_under_a_snapshot(window):
     resumed = Tracker.resume(Settings.of(**MODEL, window=window), tracker.snapshot())
     events = resumed.update(*plant.run(2000 * 64))
     assert (qualities(events)[-1].periods, names(events)) == (window, [])
+
+
+def test_words_may_be_in_any_case():
+    assert Settings.of(**MODEL | {"basis": "Laguerre", "warmup": "AUTO"}) == Settings.of(**MODEL)
 
 
 def test_a_damaged_snapshot_is_refused():
