@@ -106,6 +106,10 @@ class Fleet:
         self._gathered += size
 
     @property
+    def streams(self) -> int:
+        return len(self._inboxes)
+
+    @property
     def full(self) -> bool:
         """As many samples wait as may."""
         limit = self._config.fleet.buffer_megabytes * 2**20

@@ -18,9 +18,9 @@ from ..wire import Frame, MalformedError
 TURN_MESSAGES = 1000
 TURN_BYTES = 2**19
 """What one socket may deliver before the others get a turn."""
-CROWD_RATE = 5000
-"""Messages a second above which those of many streams are gathered for a while. Each stream's state has left
-the processor's cache by its next message, and fetching it costs several times as much as the message."""
+CROWD_STREAMS, CROWD_RATE = 200, 5000
+"""Above these, in streams and messages a second, messages are gathered for a while. Each stream's state has
+left the processor's cache by its next message, and fetching it costs several times as much as the message."""
 GATHER_SECONDS, GATHER_MESSAGES, GATHER_BYTES = 0.5, 8, 2**23
 FRAME_MARGIN = 4
 """A frame this many times over the limit is not even read: ZeroMQ drops the connection."""
@@ -35,6 +35,9 @@ _NOBLOCK = int(zmq.NOBLOCK)
 
 class Receiver(Protocol):
     def deliver(self, messages: Mapping[bytes, list[Frame]], now: float) -> None: ...
+
+    @property
+    def streams(self) -> int: ...
 
     @property
     def full(self) -> bool: ...
@@ -84,7 +87,8 @@ class Source:
         """Give the receiver what has been gathered, unless more for the same streams will soon be here."""
         waited, few = self.now - self._handed, self._messages < GATHER_MESSAGES * len(self.gathered)
         rate = self._rate * math.exp(-waited) + self._messages
-        if patient and few and rate > CROWD_RATE and waited < GATHER_SECONDS and self._bytes < GATHER_BYTES:
+        crowded = rate > CROWD_RATE and self.receiver.streams > CROWD_STREAMS
+        if patient and few and crowded and waited < GATHER_SECONDS and self._bytes < GATHER_BYTES:
             return
         self.receiver.deliver(self.gathered, self.now)
         self.receiver.received(self._bytes)
