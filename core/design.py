@@ -120,13 +120,13 @@ class Design:
         result[self._lines] = (self.theta_map @ x @ self._phi).view(complex)
         return result
 
-    def determines(self, functions: Array) -> Array:
-        """For each row of weights on θ, whether the input fixes that combination."""
-        scaled = functions / self.scale
-        whole = np.vecdot(scaled, scaled).real
-        inside = scaled @ self.axes.T
-        result: Array = whole - np.vecdot(inside, inside).real <= UNDETERMINED**2 * whole
-        return result
+    def functions(self, weights: Array, input: int) -> tuple[Array, Array]:
+        """Each column of weights on one input's terms as a row of weights on x, and whether x fixes it."""
+        terms = slice(input * self.settings.order, (input + 1) * self.settings.order)
+        scaled = np.ascontiguousarray(weights) / self.scale[terms, None]
+        inside = (self.axes[:, terms] @ flat(scaled)).view(scaled.dtype)
+        whole, kept = ((abs(part) ** 2).sum(axis=0) for part in (scaled, inside))
+        return inside.T / self.strength, whole - kept <= UNDETERMINED**2 * whole
 
     @cached_property
     def unbounded(self) -> Array:

@@ -61,8 +61,7 @@ def _terms(settings: Settings, theta: ArrayLike, input: int) -> Array:
 
 
 def _band(design: Design, spread: Spread, responses: Array, input: int) -> tuple[Array, Array]:
-    functions = np.kron(np.eye(len(design.spectrum))[input], responses.T)
-    on_x, known = functions @ design.theta_map, design.determines(functions)
-    radius = np.full(len(functions), np.inf)
+    on_x, known = design.functions(responses, input)
+    radius = np.full(len(on_x), np.inf)
     radius[known] = spread.band(on_x[known])
     return on_x @ spread.mean, radius

@@ -9,6 +9,7 @@ from firmon.core import Tracker, Uncertified, certify
 from firmon.core.cycle import find_period
 from firmon.core.plants import Fault, Plant, example
 from firmon.core.probe import multisine, prbs
+from firmon.core.response import frequency_response
 from support.tracking import alarms, assert_rate_at_least, names, qualities, track
 
 MODEL = Plant().model
@@ -163,6 +164,11 @@ def test_inputs_in_different_units_and_an_output_with_a_dead_sensor():
     assert (names(events), {q.output for q in qualities(events)}) == (["data_loss"], {0, 2})
     units = np.repeat([1e6, 1e-3], 4)
     np.testing.assert_allclose(tracker.latest(0).theta * units, plant.theta(), atol=0.01)
+    for channel in (0, 1):
+        band = tracker.latest(0).frequency_response(channel)
+        true = frequency_response(tracker.settings, plant.theta() / units, band.frequency, channel)
+        assert len(band.frequency) == 20
+        np.testing.assert_allclose(band.response, true, rtol=0.05)
     np.testing.assert_allclose(tracker.latest(2).theta, -2 * tracker.latest(0).theta)
 
 
