@@ -207,7 +207,9 @@ class Soak:
 def soaking(streams, samples, history, seed):
     plant = Plant(seed=seed)
     with tempfile.TemporaryDirectory() as folder:
-        daemon = Daemon(Path(folder), {"loop/*": plant.model}, storage={"history_megabytes": history})
+        # A backlog comes and goes with the machine's load: a large one would hide a leak, or pass for one.
+        tables = {"storage": {"history_megabytes": history}, "fleet": {"buffer_megabytes": 32}}
+        daemon = Daemon(Path(folder), {"loop/*": plant.model}, **tables)
         with closing(daemon):
             soak = Soak(daemon.start(), plant, streams, samples)
             yield soak
@@ -223,7 +225,7 @@ def soaking(streams, samples, history, seed):
 @click.option("--rate", type=float, help="Samples a second, in place of half the peak.")
 @click.option("--streams", default=100, type=click.IntRange(PUBLISHERS))
 @click.option("--samples", default=1024, help="In a message.")
-@click.option("--history", default=16.0, help="storage.history_megabytes.")
+@click.option("--history", default=1.0, help="In MB; small, so that alarms reach retention too.")
 @click.option("--seed", default=0)
 def main(seconds, rate, **load):
     if rate is None:

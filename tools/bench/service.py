@@ -62,7 +62,7 @@ def catch_up(running, streams, periods):
 
 @click.command()
 @click.option("--streams", default=10_000)
-@click.option("--periods", default=17, help="Timed periods of 6.4 s.")
+@click.option("--periods", default=10, help="Timed periods of 6.4 s.")
 @click.option("--u-noise", default=0.0)
 def fleet(streams, periods, u_noise):
     """Streams at 10 Hz in one-sample messages, T = 64, n = 8, on one core: new, then with full windows."""
