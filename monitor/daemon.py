@@ -80,9 +80,7 @@ class Daemon:
                 stack.callback(part.close)
             stack.callback((self._folder / "addresses.json").unlink, missing_ok=True)
             self._apply(self._config)
-            # A fleet holds millions of objects and makes almost no cycles, so collecting seldom is enough.
             gc.freeze()
-            gc.set_threshold(200_000)
             self._desk.ready = True
             notify("READY=1")
             self._loop()

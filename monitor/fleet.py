@@ -1,5 +1,6 @@
 """All streams of a daemon: which pipeline gets a message, and which computes next."""
 
+import gc
 import math
 import time
 from collections import Counter
@@ -232,6 +233,8 @@ class Fleet:
         self.pipelines[pipeline.name] = pipeline
         self._inboxes[pipeline.name.encode()] = pipeline.inbox
         self._shared.heartbeat = min(max(len(self.pipelines) / 100, 1.0), 4.0)
+        # Streams hold many objects and make no cycles, so the more there are the less often it pays to look.
+        gc.set_threshold(max(20 * len(self.pipelines), 700))
         if is_slow(pipeline.settings):
             pipeline.wake()  # so that a worker rebuilds its tracker, and not the loop when somebody asks
         if pipeline.changed_model:
