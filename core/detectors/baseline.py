@@ -23,10 +23,9 @@ _RESTLESS = 16
 """After this many, a wander no larger than the noise is taken to be part of the noise."""
 
 
-def locate(x: Array, confidence: float) -> tuple[Array, float]:
-    """Where the plant is, by an estimate that outliers do not move, and the radius of that estimate."""
-    centre, deviations = tamed(x)
-    return centre, Spread.of(transform(deviations[-power_of_two(len(x)) :]), confidence).radius()
+def centre_radius(deviations: Array, confidence: float) -> float:
+    """A bound on the error of a `tamed` centre, from the deviations that came with it."""
+    return Spread.of(transform(deviations[-power_of_two(len(deviations)) :]), confidence).radius()
 
 
 @dataclass(eq=False)
@@ -56,8 +55,8 @@ class Baseline:
         `refusals` counts the earlier tries, which are a quarter of a baseline apart.
         """
         x, notes = window.latest(settings.baseline)
-        centre, radius = locate(x, settings.confidence)
-        size, calm = math.sqrt(energy(centre)), tamed(x)[1]
+        centre, calm = tamed(x)
+        size = math.sqrt(energy(centre))
         floor = NEGLIGIBLE * size
         scatter = max(math.sqrt(middle(energy(calm))), floor)
         past = window.latest(len(x) * (1 + (refusals >= _SLOW)))[0]
@@ -77,7 +76,7 @@ class Baseline:
         low, misfit, high, top = np.quantile(notes[:, MISFIT] / power, [0.25, 0.5, 0.75, 0.9]).tolist()
         return cls(
             centre=centre,
-            radius=radius,
+            radius=centre_radius(calm, settings.confidence),
             deviations=shorten(x[-_MOST_DEVIATIONS:] - centre, 10 * scatter),
             scatter=scatter,
             correlation=correlation,

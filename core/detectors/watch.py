@@ -9,9 +9,10 @@ import numpy as np
 from ..arrays import Array, before, energy
 from ..design import Design
 from ..events import Alarm, AlarmName
+from ..steadiness import tamed
 from ..window import GAIN, LEVEL, MISFIT, NOISE, PERIOD, Window
 from . import change
-from .baseline import Baseline, locate
+from .baseline import Baseline, centre_radius
 from .drift import Drift
 from .level import Level, Marks
 
@@ -58,7 +59,8 @@ class Watch:
     def follow(self, design: Design, window: Window) -> None:
         """While the plant is away, take its present centre as soon as enough periods show it."""
         if self.drift.active and not self.follower and len(window) >= _FOLLOW_AFTER:
-            centre, radius = locate(window.latest(4 * _FOLLOW_AFTER)[0], design.settings.confidence)
+            centre, deviations = tamed(window.latest(4 * _FOLLOW_AFTER)[0])
+            radius = centre_radius(deviations, design.settings.confidence)
             self.follower = Follower(centre, radius, Drift.start(design.rank))
 
     def update(self, design: Design, x: Array, notes: Array) -> tuple[int | None, list[Alarm]]:
