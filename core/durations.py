@@ -1,8 +1,36 @@
-"""Lengths of time as people say them."""
+"""Lengths of time as people say and type them."""
 
 import math
+import re
 
 MINUTE, HOUR, DAY, YEAR = 60, 3600, 86_400, 31_557_600
+_UNITS = {
+    "ns|nanos(econds?)?": 1e-9,
+    "[uµμ]s(ec)?|micros(econds?)?": 1e-6,
+    "ms(ec)?|millis(econds?)?": 1e-3,
+    "s|secs?|[sS]econds?": 1.0,
+    "mins?|minutes?": MINUTE,
+    "h|hrs?|hours?": HOUR,
+    "d|days?": DAY,
+}
+_COUNTED_UNIT = re.compile(r"(\d+(?:[.,]\d+)?) *([^\W\d]+) *")
+
+
+def seconds_in(unit: str) -> float | None:
+    """None for a word that is no unit of time. A bare m is none: over a column it means metres."""
+    return next((float(seconds) for name, seconds in _UNITS.items() if re.fullmatch(name, unit)), None)
+
+
+def parse_duration(text: str) -> float | None:
+    """The seconds in `90s`, `15m` or `1 h 30 min`; None for any other text."""
+    total, text = 0.0, text.strip().lower()
+    if not text or _COUNTED_UNIT.sub("", text):
+        return None
+    for count, unit in _COUNTED_UNIT.findall(text):
+        if (seconds := MINUTE if unit == "m" else seconds_in(unit)) is None:
+            return None
+        total += float(count.replace(",", ".")) * seconds
+    return total
 
 
 def duration(seconds: float) -> str:

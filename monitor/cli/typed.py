@@ -1,6 +1,7 @@
 """A controller, a deployed model and lists of regimes, as users type them or keep them in files."""
 
 import json
+import os
 import re
 import tomllib
 import unicodedata
@@ -11,9 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from firmon.core.durations import parse_duration
+from firmon.core.systems.given import MOST_STEP_SAMPLES
+
 from ..errors import InputError
 from ..protocol.regimes import regime_label
-from ..recordings.files import parse_duration, read_cells
+from ..recordings.files import read_cells
 from ..recordings.files.numbers import is_number
 from ..recordings.loops import unit_of
 
@@ -36,7 +40,6 @@ _TIMES = ("ti", "td", "time_constant", "dead_time")
 _KEY = re.compile(r"[,;\s]*[\"']?([^\W\d][\w-]*(?: (?:constant|time))?)[\"']? *[=:]")
 _TIME = re.compile(r"(t|time|zeit|temps|tiempo|tempo)\b", re.IGNORECASE)
 _LARGEST_FILE = 1 << 24
-_MOST_STEP_SAMPLES = 2**16
 
 
 def understood(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -52,6 +55,10 @@ def understood(given: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def names_a_file(value: Any) -> bool:
+    return isinstance(value, str) and os.path.isfile(value)  # which a name that is too long does not upset
+
+
 def at_rate(value: Any, sample_rate: float | None) -> Any:
     """A reference in which each step response that has its own times is taken at the record's samples."""
     if isinstance(value, list):
@@ -59,8 +66,8 @@ def at_rate(value: Any, sample_rate: float | None) -> Any:
     if not isinstance(value, Mapping) or "times" not in value:
         return value
     times = np.multiply(value["times"], sample_rate or 1)
-    if times[-1] > _MOST_STEP_SAMPLES:
-        raise InputError(f"--reference: its step response lasts over {_MOST_STEP_SAMPLES:,} samples")
+    if times[-1] > MOST_STEP_SAMPLES:
+        raise InputError(f"--reference: its step response lasts over {MOST_STEP_SAMPLES:,} samples")
     step = value["step"]
     if times[0] > 0:  # the step itself comes at time 0
         times, step = np.append(0, times), [0, *step]
@@ -73,9 +80,8 @@ def number(text: str, is_time: bool = False) -> float:
     with suppress(ValueError):
         if "_" not in text and not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
             return float(text.replace(",", ".").replace("−", "-"))
-    with suppress(ValueError):
-        if is_time and not text.startswith(("-", "−")):
-            return parse_duration(text)
+    if is_time and (seconds := parse_duration(text)) is not None:
+        return seconds
     raise ValueError(f"{text!r} is not a number")
 
 
@@ -89,11 +95,11 @@ def _parsed(name: str, value: Any) -> Any:
     with suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(f"value = {value}")["value"]
     _, *pairs = parts = _KEY.split(value.strip().removeprefix("{").removesuffix("}"))
-    if pairs and not parts[0].strip() and not Path(value[:200]).is_file():
+    if pairs and not parts[0].strip() and not names_a_file(value):
         if twice := [key for key in pairs[::2] if pairs[::2].count(key) > 1]:
             raise ValueError(f"{twice[0]} is given twice")
         return {key: text.strip(" ,;") for key, text in zip(pairs[::2], pairs[1::2], strict=True)}
-    if not Path(value).is_file():
+    if not names_a_file(value):
         raise ValueError(f"there is no file {value!r}; write {_FORMS[name]}")
     return _from_file(name, Path(value))
 
@@ -148,7 +154,9 @@ def _step_response(path: Path) -> dict[str, Any]:
     if not (times[0] >= 0 and (np.diff(times) > 0).all()):
         raise ValueError(f"the times in {path} must rise from 0 or more")
     unit = unit_of(headings[timed[0]]) if timed else ""
-    return {"step": step, "times": np.multiply(times, parse_duration(f"1 {unit or 's'}")).tolist()}
+    if (seconds := parse_duration(f"1 {unit or 's'}")) is None:
+        raise ValueError(f"the times in {path} are in {unit!r}, which is no unit of time")
+    return {"step": step, "times": np.multiply(times, seconds).tolist()}
 
 
 def _tables(name: str, value: Any) -> Any:

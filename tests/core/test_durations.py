@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from firmon.core.durations import duration, span
+from firmon.core.durations import duration, parse_duration, span
 
 UNITS = {"µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "days": 86_400, "years": 31_557_600}
 
@@ -38,3 +38,13 @@ def test_the_words_give_the_time_back(exponent):
 
 def test_samples_are_counted_without_a_sample_rate():
     assert [span(1, None), span(12_345, None), span(600, 2.0)] == ["1 sample", "12,345 samples", "5 min"]
+
+
+def test_a_typed_duration_is_read_whole_or_not_at_all():
+    assert [parse_duration(text) for text in ("90s", "15m", " 1 h 30 min", "1,5 Days")] == [
+        90,
+        900,
+        5400,
+        129_600,
+    ]
+    assert {parse_duration(text) for text in ("", "10", "-5s", "1h30", "3 kg", "1e3s", "h")} == {None}

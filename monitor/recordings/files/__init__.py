@@ -1,6 +1,11 @@
 """The one reader of recordings.
 
-    text, binary → table → columns or tags → series → alignment → sampling → recording
+1. `text` or `binary` opens the file as a `table`: named columns whose cells come in batches. For text,
+   `layout` finds the header, and `body` reads the rows.
+2. `columns` or `tags` picks the wanted signals. `numbers`, `stamps` and `dates` read their cells, and
+   `series` keeps the values.
+3. `assembly` makes them a `recording`: `ordering` sorts the rows, `alignment` pairs the signals, `stretch`
+   selects among the rows, and `sampling` finds the rate and the missed samples.
 
 A file is read to its end before its first sample is given out, so a refusal never follows results.
 """
@@ -8,7 +13,6 @@ A file is read to its end before its first sample is given out, so a refusal nev
 from .options import DATE_ORDERS, Progress, ReadOptions, SignalNames
 from .reader import read, read_cells, read_loops
 from .recording import Recording
-from .stretch import parse_duration
 
 __all__ = [
     "DATE_ORDERS",
@@ -16,7 +20,6 @@ __all__ = [
     "ReadOptions",
     "Recording",
     "SignalNames",
-    "parse_duration",
     "read",
     "read_cells",
     "read_loops",

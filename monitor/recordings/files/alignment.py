@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...errors import InputError
+from .cells import Floats, Mask
 from .numbers import EMPTY
-from .sampling import put_in_order
+from .ordering import put_in_order
 from .series import Rows, Signal, Track
 from .stamps import usual_step
-from .table import Floats, Mask
 
 
 def align(
@@ -38,15 +38,8 @@ def align(
             times = rows.times + (signal.track.times.zero - lead.track.times.zero)
             # A signal with few entries does not show where summer time ends, so its times are as written.
             as_written = signal in held and np.array_equal(rows.times, rows.stamps)
-            values = _at(
-                samples.stamps if as_written else samples.times,
-                lead,
-                times,
-                values,
-                signal,
-                signal in held,
-                notes,
-            )
+            wanted = samples.stamps if as_written else samples.times
+            values = _at(wanted, lead, times, values, signal, signal in held, notes)
         columns[signal] = values
     aligned = replace(samples, columns=columns)
 

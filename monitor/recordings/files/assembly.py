@@ -8,8 +8,9 @@ from .alignment import align
 from .columns import WideTable
 from .numbers import BAD, RegimeReader
 from .options import ReadOptions, SignalNames
+from .ordering import without_strays
 from .recording import Recording
-from .sampling import Sampling, evenly_spaced, without_strays
+from .sampling import Sampling, evenly_spaced
 from .series import Rows, Signal, Track
 from .stretch import select
 from .table import Table, counted
@@ -46,8 +47,8 @@ class Assembly:
         for signal in self._measured + self._r:
             notes += _absent(rows, signal, held=signal in stepped + self._held)
         columns = [rows.columns[signal] for signal in self._measured + self._r]
-        if self._regime and (spoilt := np.isinf(rows.columns[self._regime[0]])).any():
-            columns = [np.where(spoilt, BAD, column) for column in columns]
+        if self._regime and (unlabelled := np.isinf(rows.columns[self._regime[0]])).any():
+            columns = [np.where(unlabelled, BAD, column) for column in columns]
         inputs, outputs, instruments = (
             [signal.name for signal in some] for some in (self._u, self._y, self._r)
         )

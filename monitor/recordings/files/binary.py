@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ...errors import InputError
+from .cells import arrow
 from .options import Progress, ReadOptions
 from .stamps import stated_rate
 from .table import Batch, Column, Table, listing, matches
@@ -111,14 +111,6 @@ def _plain(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.timestamp(cells.type.unit)) if pa.types.is_timestamp(cells.type) else cells
 
 
-def _arrow(values: NDArray[Any]) -> pa.Array:
-    """Arrow's own `array` imports pandas if it is installed."""
-    if values.dtype.kind not in "iuf":
-        return pa.array(values)
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-
-
 def _column(name: str, cells: pa.Array, array: str | None = None, length: int | None = None) -> Column:
     sample = _plain(cells[:_SAMPLE]).cast(pa.string()).to_pylist()
     return Column(name, [cell for cell in sample if cell], array=array, length=length)
@@ -177,7 +169,7 @@ def _variables(variables: Mapping[str, Any], advice: str = "") -> Table:
             labels = [name] if array.ndim == 1 else [f"{name}[{i}]" for i in range(len(channels))]
         for label, channel in zip(labels[:_MAX_CHANNELS], channels, strict=False):
             channel = channel.astype(channel.dtype.newbyteorder("="), copy=False)
-            columns.append(_column(str(label), _arrow(channel[:_SAMPLE]), name, len(channel)))
+            columns.append(_column(str(label), arrow(channel[:_SAMPLE]), name, len(channel)))
             data.append(channel)
     if not columns:
         raise InputError(f"it holds no vector or matrix of real numbers{advice}")
@@ -187,7 +179,7 @@ def _variables(variables: Mapping[str, Any], advice: str = "") -> Table:
             lengths = [f"{columns[i].name!r} has {len(data[i]):,}" for i in wanted]
             raise InputError(f"the channels differ in their number of samples: {listing(lengths)}")
         for start in range(0, len(data[wanted[0]]), _ROWS):
-            cells = {i: _plain(_arrow(data[i][start : start + _ROWS])) for i in wanted}
+            cells = {i: _plain(arrow(data[i][start : start + _ROWS])) for i in wanted}
             yield Batch(start + 1 + np.arange(len(cells[wanted[0]])), cells)
 
     def stated(*names: str) -> float | None:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
+from firmon.core.durations import seconds_in
+
 from .numbers import NumberReader, RegimeReader
 from .options import ReadOptions
 from .series import Signal, Track
-from .stamps import TimeReader, seconds_in, time_columns
+from .stamps import TimeReader, time_columns
 from .table import Column, Table
 
 

@@ -1,7 +1,7 @@
 """Dates and clock times, in any usual spelling, to seconds."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import InputError
-from .numbers import encoded, floats, matching
-from .options import DATE_ORDERS
-from .table import Floats, Integers, quoted, view
+from firmon.core.durations import DAY, HOUR
 
-DAY = 86_400.0
+from ...errors import InputError
+from .cells import Floats, Integers, arrow, encoded, translated, view
+from .options import DATE_ORDERS
+from .table import quoted
+
 TimeKind = Literal["dates", "clock", "seconds", "assumed seconds", "unknown unit"]
 
 DATE = (
@@ -30,10 +31,12 @@ _WITHOUT_COLONS = (
     (rf"^([^:]*({DATE}))$", r"\1 00:00"),
 )
 _STAMP = re.compile(rf"\d:\d\d?\b|{DATE}|{_COMPACT}")
-_CLOCK = (
-    r"^(?P<hour>.*?\d):(?P<minute>\d\d?(?:[.,]\d+)?)"
-    r"(?::(?P<second>\d\d?(?:[.,]\d+)?)(?::(?P<milli>\d{1,3}))?)?(?P<zone>.*)$"
+_CLOCK = re.compile(
+    rb".*?0(?P<after_hour>:(?P<minute>00?(?:[.,]0+)?)(?::(?P<second>00?(?:[.,]0+)?)(?::(?P<milli>0{1,3}))?)?)"
 )
+"""In a stamp's form, which has 0 for each digit."""
+_AS_FORM = bytes.maketrans(b"123456789", b"0" * 9)
+_CLOCK_UNITS = {"minute": 60.0, "second": 1.0, "milli": 1e-3}
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,32 @@ def unix_time(moment: datetime | None) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else np.nan
 
 
+def _by_form(text: pa.Array) -> Iterator[tuple[bytes, Integers, pa.Array]]:
+    """Stamps that differ only in their digits are read together. Gives each form, its rows and its stamps."""
+    forms, which = encoded(translated(text, _AS_FORM))
+    if not all("0:0" in form for form in forms):
+        for pattern, replacement in _WITHOUT_COLONS:
+            text = pc.replace_substring_regex(text, pattern, replacement)
+        forms, which = encoded(translated(text, _AS_FORM))
+    groups = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
+    for form, rows in zip(forms, groups, strict=True):
+        yield form.encode(), rows, text.take(arrow(rows))
+
+
+def _since_the_hour(stamps: pa.Array, clock: re.Match[bytes]) -> Floats:
+    """In seconds. The stamps have one form, so each of their digits has a fixed place and worth."""
+    shape = len(stamps), len(clock.string)
+    characters = np.frombuffer(stamps.buffers()[2], np.uint8, shape[0] * shape[1]).reshape(shape)
+    seconds = np.zeros(len(stamps))
+    for part, unit in _CLOCK_UNITS.items():
+        if clock[part]:
+            places = [place for place in range(*clock.span(part)) if clock.string[place] == ord("0")]
+            decimals = len(clock[part].replace(b",", b".").partition(b".")[2])
+            digits = characters[:, places] - ord("0")
+            seconds += digits @ 10.0 ** np.arange(len(places))[::-1] / 10**decimals * unit
+    return seconds
+
+
 class Calendar:
     """Splits each stamp into an hour, of which there are few, and the seconds since.
 
@@ -95,30 +124,29 @@ class Calendar:
         self._in_minutes = False
 
     def read(self, text: pa.Array, lines: Integers) -> Floats:
-        """Seconds since the hour, NaN where there is no time."""
+        """Seconds since the hour, NaN where there is no time. Arrow itself reads ISO dates with no zone."""
         try:
+            text[:1].cast(pa.timestamp("ns"))  # to fail on every cell would take longer than to read them
             moments = view(text.cast(pa.timestamp("ns")).cast(pa.int64())).astype(np.int64, copy=False)
         except pa.ArrowInvalid:
             return self._read_as_written(text, lines)
-        hour = int(moments[0]) // (3600 * 10**9) * 3600
+        hour = int(moments[0]) // (HOUR * 10**9) * HOUR
         self._hours.append((datetime(1970, 1, 1) + timedelta(seconds=hour)).isoformat())
         self._rows.append(len(text))
         return (moments - hour * 10**9) / 1e9
 
     def _read_as_written(self, text: pa.Array, lines: Integers) -> Floats:
-        clocked = text
-        if not matching(text, r"\d:\d").all():
-            for pattern, replacement in _WITHOUT_COLONS:
-                clocked = pc.replace_substring_regex(clocked, pattern, replacement)
-        parts = pc.extract_regex(clocked, _CLOCK)
-        hour, minute, second, milli, zone = (field.fill_null("") for field in parts.flatten())
-        seconds = sum(
-            unit * floats(pc.utf8_lpad(field, 1, "0"))
-            for field, unit in ((minute, 60), (second, 1), (milli, 1e-3))
-        )
-        self._in_minutes |= bool(matching(minute, "[.,]").any())
-        names, codes = encoded(pc.binary_join_element_wise(hour, zone, ":00"))
-        readable = np.array([name != ":00" and bool(moment(name, self._orders[0])) for name in names])[codes]
+        seconds, codes = np.zeros(len(text)), np.full(len(text), -1)
+        names: list[str] = []
+        for form, rows, stamps in _by_form(text):
+            if clock := _CLOCK.match(form):
+                seconds[rows] = _since_the_hour(stamps, clock)
+                self._in_minutes |= not clock["minute"].isdigit()
+                hours, which = encoded(pc.binary_replace_slice(stamps, *clock.span("after_hour"), ":00"))
+                known = np.array([bool(moment(hour, self._orders[0])) for hour in hours])
+                codes[rows] = np.where(known[which], len(names) + which, -1)
+                names += hours
+        readable = codes >= 0
         codes = codes[readable]
         starts = np.flatnonzero(np.diff(codes, prepend=-1))
         self._hours += [names[code] for code in codes[starts]]
@@ -158,7 +186,7 @@ class Calendar:
             return Times(seconds, float(hours[0]), "dates" if certain else "clock", offsets)
         # A clock with no date starts again at midnight, and a spreadsheet's mm:ss.0 on the hour.
         if self._in_minutes:
-            return Times(np.unwrap(seconds / 60, period=3600))
+            return Times(np.unwrap(seconds / 60, period=HOUR))
         return Times(
             np.unwrap(seconds, period=DAY) if hours.max() < DAY else seconds, float(hours[0]), "clock"
         )

@@ -57,10 +57,6 @@ class Layout:
         return row
 
 
-def clean(cell: str) -> str:
-    return cell.strip().strip('"\0\ufeff').strip()
-
-
 def find_layout(rows: Sequence[Row], by_blanks: bool) -> Layout:
     """The layout of the table in a file's leading rows, whose cells are clean.
 
@@ -144,6 +140,9 @@ def _first_sample(rows: Sequence[Row], shapes: Sequence[str], usual: str, valued
     named = any(kinds(i) == {_TEXT} for i in above)
     timed = is_key(Column("t", [rows[i][0] for i in filled if i >= start]))
     for i in reversed(above):
+        is_remark = _COMMENT.match(rows[i][0]) and kinds(i) != {_TEXT}
+        if is_remark or (_VALUE not in shapes[i] and rows[i] in rows[:i]):  # or a repeated header
+            continue
         labelled = shapes[i][0] == _TEXT and usual[0] != _TEXT
         if _VALUE not in kinds(i) or (labelled and (timed or usual.startswith(_MARGIN))):
             break

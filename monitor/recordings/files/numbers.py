@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,8 @@ import pyarrow.compute as pc
 from ...errors import InputError
 from ...protocol.regimes import Regime, regime_label
 from ...protocol.wire import MAX_NAME_BYTES
-from .table import Column, Floats, Integers, Mask, Tally, view
+from .cells import Floats, Integers, Mask, chosen, encoded, ends, floats, look_like_numbers, matching, trimmed
+from .table import Column, Tally
 
 EMPTY = np.nan
 BAD = np.inf
@@ -54,26 +56,6 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None if lead == 0 else "." if lead > 0 else ","
 
 
-def matching(cells: pa.Array, pattern: str) -> Mask:
-    return view(pc.match_substring_regex(cells, pattern).cast(pa.uint8())).astype(bool)
-
-
-def trimmed(cells: pa.Array) -> pa.Array:
-    cells = cells.cast(pa.string())
-    return pc.utf8_trim(cells.fill_null("") if cells.null_count else cells, ' \t\n\0"\xa0')
-
-
-def floats(digits: pa.Array) -> Floats:
-    """Plain numbers, with either decimal mark."""
-    return view(pc.replace_substring(digits, ",", ".").cast(pa.float64())).astype(float, copy=False)
-
-
-def encoded(cells: pa.Array) -> tuple[list[str], Integers]:
-    """The distinct texts, and which of them each cell holds."""
-    encoding = pc.dictionary_encode(trimmed(cells))
-    return encoding.dictionary.to_pylist(), view(encoding.indices).astype(np.int64)
-
-
 class NumberReader:
     """Reads one column, batch by batch, and accounts for each cell that is no number."""
 
@@ -90,19 +72,14 @@ class NumberReader:
             )
         )
         self._count = self._good = 0
+        self._all_plain = True
+        """So far. A conversion that fails is slow, so it is not tried again."""
         self._bad, self._grouped, self._garbled, self._doubtful = Tally(), Tally(), Tally(), Tally()
 
     def read(self, cells: pa.Array, lines: Integers) -> Floats:
         """A value for each cell: a number, EMPTY or BAD."""
         is_text = cells.type in (pa.string(), pa.large_string())
-        try:
-            plain = None if is_text and self._mark == "," else cells.cast(pa.float64(), safe=False)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            plain = None
-        if plain is None or plain.null_count:
-            values, empty = self._read_text(trimmed(cells), lines)
-        else:
-            values, empty = view(plain).astype(float, copy=False), np.zeros(len(cells), bool)
+        values, empty = self._read_plain(cells, is_text) or self._read_text(trimmed(cells), lines)
         good = np.abs(values) < OVERLOAD
         self._count += len(cells)
         self._good += int(np.count_nonzero(good))
@@ -132,14 +109,24 @@ class NumberReader:
             *self._grouped.note(f"Cells of {self.name!r} read with a mark between thousands"),
         ]
 
+    def _read_plain(self, cells: pa.Array, is_text: bool) -> tuple[Floats, Mask] | None:
+        if self._all_plain and not cells.null_count:
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                return floats(cells, self._mark if is_text else "."), np.zeros(len(cells), bool)
+            self._all_plain = False
+        return None
+
     def _read_text(self, text: pa.Array, lines: Integers) -> tuple[Floats, Mask]:
         """The values, and which cells are empty. Most cells need none of the work on the odd ones."""
-        odd = ~matching(text, rf"^[-+]?\d+([{self._mark or '.'}]\d*)?([eE][-+]?\d+)?$")
-        values = np.empty(len(text))
-        values[~odd] = floats(text.filter(~odd))
-        if odd.any():
-            values[odd] = self._read_as_written(text.filter(odd), lines[odd])
-        return values, view(pc.binary_length(text)) == 0
+        values, plain, empty = np.full(len(text), EMPTY), look_like_numbers(text), ends(text)[0] == 0
+        try:
+            values[plain] = floats(chosen(text, plain), self._mark)
+        except pa.ArrowInvalid:
+            plain = matching(text, rf"^[-+]?\d+([{self._mark or '.'}]\d*)?([eE][-+]?\d+)?$")
+            values[plain] = floats(chosen(text, plain), self._mark)
+        if (odd := ~plain & ~empty).any():
+            values[odd] = self._read_as_written(chosen(text, odd), lines[odd])
+        return values, empty
 
     def _read_as_written(self, text: pa.Array, lines: Integers) -> Floats:
         if self.unit:
@@ -147,17 +134,17 @@ class NumberReader:
         text = pc.utf8_normalize(text, "NFKC")
         for pattern, replacement in _RESPELLINGS:
             text = pc.replace_substring_regex(text, pattern, replacement)
-        self._mark = self._mark or decimal_mark(text.filter(matching(text, "[.,]")).to_pylist())
+        self._mark = self._mark or decimal_mark(chosen(text, matching(text, "[.,]")).to_pylist())
         if self._mark is None:  # a point is taken for a decimal mark, but a comma must prove to be one
             self._doubtful.add(matching(text, r"^[-+]?\d+,\d\d\d$"), lines, text)
         mark = self._mark or "."
         valid = matching(text, _WRITTEN[mark])
-        digits = text.filter(valid)
+        digits = chosen(text, valid)
         self._grouped.add(valid & matching(text, "," if mark == "." else r"\."), lines, text)
         for group in ".,' ’".replace(mark, ""):
             digits = pc.replace_substring(digits, group, "")
         values = np.full(len(text), np.nan)
-        values[valid] = floats(digits)
+        values[valid] = floats(digits, mark)
         self._garbled.add(~valid & matching(text, r"^[^\pL]*\d"), lines, text)
         return values
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...protocol.regimes import Regime
+from .cells import Floats
 from .sampling import Sampling
-from .table import Floats
 
 _BLOCK_VALUES = 1 << 19
 

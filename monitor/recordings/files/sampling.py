@@ -1,17 +1,23 @@
 """From the times of the rows to their places among evenly spaced samples."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...errors import InputError
+from .cells import Floats, Integers, Mask
 from .series import Rows
 from .stamps import ENOUGH, usual_step
-from .table import Floats, Integers, Mask, counted
+from .table import counted
 
-_HOUR = 3600.0
-_STRAYS = 5
 _LONGEST_GAP = 2**40
+"""In samples. It keeps their numbers exact."""
+_SHORTEST, _LONGEST = 0.5, 1.5
+"""Between these shares of the usual step, a row is the next sample."""
+_WIDE_JITTER = 0.05
+"""Of a step, as a standard deviation. Beyond it, rounding each step alone may invent gaps."""
+_MOST_EXTRA = 0.02
+"""With a larger share of the rows between samples, the times show no grid."""
 _SMOOTHING = 65
 """Rows over which jitter is averaged to find where the clock ticks."""
 _PAUSE = (100, 3600)
@@ -39,40 +45,6 @@ class Sampling:
         return self.missed >= min(max(run / 10, _PAUSE[0]), _PAUSE[1])
 
 
-def put_in_order(rows: Rows, notes: list[str]) -> Rows:
-    """Undo reversal, the end of summer time, shuffling and repeats."""
-    if (rows.times[1:] > rows.times[:-1]).all():
-        return rows
-    steps = np.diff(rows.times)
-    if (steps < 0).sum() > (steps > 0).sum():
-        notes.append("The newest row comes first, so the file is read from the end.")
-        rows, steps = rows[::-1], -steps[::-1]
-    usual = usual_step(steps)
-    set_back = np.flatnonzero(np.abs(steps + _HOUR - usual) < 0.5 * usual)
-    if len(set_back) == 1 and usual < _HOUR / 4 and not _repeats(rows):
-        notes.append(f"The clock goes back one hour on line {rows.lines[set_back[0] + 1]}: summer time ends.")
-        rows = replace(rows, times=rows.times + np.where(np.arange(len(rows)) > set_back[0], _HOUR, 0))
-        steps = np.diff(rows.times)
-    backward = np.flatnonzero(steps < 0)
-    line = rows.lines[backward[0] + 1] if len(backward) else 0
-    if len(backward):
-        rows = rows[np.argsort(rows.times, kind="stable")]
-    if _repeats(rows):
-        repeated = np.diff(rows.times, prepend=-np.inf) == 0
-        notes += counted("Repeats left out", rows.lines[repeated])
-        rows = rows[~repeated]
-    if len(backward):
-        sorted_steps = np.diff(rows.times)
-        crowded = (sorted_steps < 0.6 * min(usual, np.percentile(sorted_steps, 90))) | (sorted_steps == 0)
-        if steps.min() < -2 * usual and crowded.any():
-            raise InputError(
-                f"line {line}: the time goes back by {-steps[backward[0]]:.6g} s, to times that other "
-                "rows have; split the file there, or take the rows in order with --no-time"
-            )
-        notes.append(f"Sorted by time, which went back {len(backward):,} times (first: line {line}).")
-    return rows
-
-
 def evenly_spaced(rows: Rows, notes: list[str]) -> tuple[Rows, Sampling]:
     """The rows that have a place among evenly spaced samples, and where samples are missing among them."""
     sampling = place(rows.times, notes)
@@ -90,27 +62,6 @@ def evenly_spaced(rows: Rows, notes: list[str]) -> tuple[Rows, Sampling]:
     return rows, sampling
 
 
-def without_strays(rows: Rows, notes: list[str]) -> Rows:
-    """A few times at either end that lie many records' lengths away come from an unset clock."""
-    if len(times := rows.times) < 4 * _STRAYS:
-        return rows
-    span = (times[-_STRAYS - 1] - times[_STRAYS]) or np.inf
-    early = np.flatnonzero(np.diff(times[: _STRAYS + 1]) > 10 * span)
-    late = np.flatnonzero(np.diff(times[-_STRAYS - 1 :]) > 10 * span)
-    first, end = int(early.max(initial=-1)) + 1, len(times) - _STRAYS + int(late.min(initial=_STRAYS))
-    strays = np.append(rows.lines[:first], rows.lines[end:])
-    notes += counted("Rows left out because their time is far from all others", strays)
-    return rows[first:end]
-
-
-def _repeats(rows: Rows) -> bool:
-    """Whether some rows have the same time, and those all hold the same values."""
-    order = np.argsort(rows.times, kind="stable")
-    same = np.flatnonzero(np.diff(rows.times[order]) == 0)
-    pairs = ((values[order[same]], values[order[same + 1]]) for values in rows.columns.values())
-    return len(same) > 0 and all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
-
-
 def place(times: Floats, notes: list[str]) -> Sampling:
     """Find the sample interval and the missed samples of times that are in order."""
     steps = np.diff(times)
@@ -123,39 +74,50 @@ def place(times: Floats, notes: list[str]) -> Sampling:
         raise InputError(
             f"the time jumps by {longest:.3g} s, in steps of {usual:.3g} s; check it, or give --no-time"
         )
-    if 0.5 * usual < shortest and longest < 1.5 * usual:
+    if _SHORTEST * usual < shortest and longest < _LONGEST * usual:
         step = float(times[-1] - times[0]) / len(steps)
         _note_jitter(shortest / step, longest / step, notes)
         return Sampling(step)
+    regular = (_SHORTEST * usual < steps) & (steps < _LONGEST * usual)
+    try:
+        step, gaps, missed, extra = _on_a_grid(times, steps, regular)
+    except _NoGridError as reason:
+        notes.append(f"{reason}, so each row is taken as the next sample, at the mean rate.")
+        return _in_row_order(steps)
+    shortest, longest = steps.min(where=regular, initial=step), steps.max(where=regular, initial=step)
+    _note_jitter(shortest / step, longest / step, notes)
+    return Sampling(step, gaps - np.searchsorted(extra, gaps), missed, extra)
 
-    regular = (0.5 * usual < steps) & (steps < 1.5 * usual)
+
+class _NoGridError(Exception):
+    """The times do not show which single samples are missed. The text says why."""
+
+
+def _on_a_grid(times: Floats, steps: Floats, regular: Mask) -> tuple[float, Integers, Integers, Integers]:
+    """The step, the rows after a gap, the samples missed in each gap, and the rows between two samples."""
     if regular.mean() < 0.5:
-        return _uneven(steps, "The times are too uneven to show single missed samples", notes)
+        raise _NoGridError("The times are too uneven to show single missed samples")
     step = float(steps.mean(where=regular))
     jitter = float(steps[np.flatnonzero(regular)[:ENOUGH]].std()) / step
     advance = steps / step
     np.rint(advance, out=advance)
-    if jitter > 0.05:
+    if jitter > _WIDE_JITTER:
         advance = min(advance, _by_phase(times / step), key=lambda a: int(np.count_nonzero(a != 1)))
     odd = np.flatnonzero(advance != 1)
     missed = _cancel(odd, advance[odd].astype(np.int64) - 1)
-    if -missed[missed < 0].sum() > max(0.02 * len(steps), 2):
-        return _uneven(steps, "The times are too coarse or uneven to show single missed samples", notes)
+    if -missed[missed < 0].sum() > max(_MOST_EXTRA * len(steps), 2):
+        raise _NoGridError("The times are too coarse or uneven to show single missed samples")
     extra, gaps, missed = odd[missed < 0] + 1, odd[missed > 0] + 1, missed[missed > 0]
+    lengths = steps[gaps - 1] / step
+    off_grid = np.abs(lengths - np.rint(lengths)) > max(5 * jitter, 0.02)
+    if len(gaps) >= 5 and off_grid.mean() > 0.5:
+        raise _NoGridError(f"The logger pauses {len(gaps):,} times, and not for whole samples")
+    if len(gaps) > max(0.1 * len(steps), 5) and missed.max() == 1 and np.ptp(np.diff(gaps)) <= 1:
+        raise _NoGridError("The times are rounded too coarsely to show single missed samples")
     # Of two rows that share a place, the extra one is further from a whole step from its other neighbour.
     before, after = (np.abs(steps.take(extra + i, mode="clip") - step) for i in (-2, 0))
-    earlier = extra - (before > after)
-    extra = earlier if len(np.unique(earlier)) == len(extra) else extra
-
-    off_grid = np.abs(steps[gaps - 1] / step - np.rint(steps[gaps - 1] / step)) > max(5 * jitter, 0.02)
-    if len(gaps) >= 5 and off_grid.mean() > 0.5:
-        return _uneven(steps, f"The logger pauses {len(gaps):,} times, and not for whole samples", notes)
-    if len(gaps) > max(0.1 * len(steps), 5) and missed.max() == 1 and np.ptp(np.diff(gaps)) <= 1:
-        return _uneven(steps, "The times are rounded too coarsely to show single missed samples", notes)
-    _note_jitter(
-        steps.min(where=regular, initial=step) / step, steps.max(where=regular, initial=step) / step, notes
-    )
-    return Sampling(step, gaps - np.searchsorted(extra, gaps), missed, extra)
+    earlier = np.where(before > after, extra - 1, extra)
+    return step, gaps, missed, earlier if len(np.unique(earlier)) == len(extra) else extra
 
 
 def _by_phase(ticks: Floats) -> Floats:
@@ -185,9 +147,8 @@ def _cancel(rows: Integers, missed: Integers) -> Integers:
     return np.array(counts, np.int64)
 
 
-def _uneven(steps: Floats, reason: str, notes: list[str]) -> Sampling:
-    """Times that lie on no grid: each row is the next sample, but for pauses far beyond all the others."""
-    notes.append(f"{reason}, so each row is taken as the next sample, at the mean rate.")
+def _in_row_order(steps: Floats) -> Sampling:
+    """Each row is the next sample, but for pauses far beyond all the others."""
     paused = steps > 3 * np.percentile(steps[steps > 0], 98, method="lower")
     step = float(steps.mean(where=~paused))
     gaps = np.flatnonzero(paused)

@@ -10,10 +10,11 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from .cells import Floats, Integers, Mask
 from .dates import Times
 from .numbers import NumberReader, RegimeReader
 from .stamps import TimeReader
-from .table import Batch, Floats, Integers, Mask
+from .table import Batch
 
 _IN_MEMORY = 1 << 20
 """Bytes of one signal."""
@@ -34,7 +35,7 @@ class Spool:
     def values(self) -> NDArray[Any]:
         size = self.file.tell()
         if size > _IN_MEMORY:
-            return cast(NDArray[Any], _OnDisk(self, range(size // 8)))
+            return cast(NDArray[Any], _OnDisk(self, range(size // np.dtype(self.dtype).itemsize)))
         self.file.seek(0)
         return np.frombuffer(self.file.read(), self.dtype)
 
@@ -85,7 +86,7 @@ class Track:
     """The rows of a file that share a time column, or have none."""
 
     def __init__(self, time: TimeReader | None) -> None:
-        self.time, self.lines = time, Spool(np.int64)
+        self.time, self.lines = time, Spool(np.uint32)
         self.notes: list[str] = []
 
     def add(self, batch: Batch) -> Mask:

@@ -8,11 +8,14 @@ from itertools import pairwise
 import numpy as np
 import pyarrow.compute as pc
 
+from firmon.core.durations import DAY, seconds_in
+
 from ...errors import InputError
-from .dates import DATE, DAY, Calendar, TimeKind, Times, is_stamp
-from .numbers import UNREADABLE_SHARE, NumberReader, matching, trimmed
+from .cells import Floats, Mask, matching, trimmed
+from .dates import DATE, Calendar, TimeKind, Times, is_stamp
+from .numbers import UNREADABLE_SHARE, NumberReader
 from .options import ReadOptions
-from .table import Batch, Column, Floats, Mask, Tally
+from .table import Batch, Column, Tally
 
 TIME_NAME = re.compile(
     r"time|stamp|\bdate|elapsed|zeit|datum|\b(temps|ti?empo|tijd|tid|czas|čas|aika|время)(\b|_)|时间|時[間刻]|시간",
@@ -28,22 +31,9 @@ _STATED = re.compile(
 )
 """A setting such as `Sample rate: 2 kHz` or `SampleTime[ms];2`, with a tab between cells."""
 _HERTZ = {"": 1.0, "Hz": 1.0, "hz": 1.0, "kHz": 1e3, "MHz": 1e6}
-_SECONDS = {
-    "ns|nanos(econds?)?": 1e-9,
-    "[uµμ]s(ec)?|micros(econds?)?": 1e-6,
-    "ms(ec)?|millis(econds?)?": 1e-3,
-    "s|secs?|[sS]econds?": 1.0,
-    "mins?|minutes?": 60.0,
-    "h|hrs?|hours?": 3600.0,
-    "d|days?": DAY,
-}
 ENOUGH = 100_000
 """Steps from which to judge the rest."""
 _SPREADSHEET_EPOCH = -25_569 * DAY
-
-
-def seconds_in(unit: str) -> float | None:
-    return next((seconds for name, seconds in _SECONDS.items() if re.fullmatch(name, unit)), None)
 
 
 def stated_rate(above: Sequence[Sequence[str]]) -> float | None:

@@ -4,18 +4,21 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from operator import mul
 
 import numpy as np
 
+from firmon.core.durations import DAY, HOUR, MINUTE, parse_duration
+
 from ...errors import InputError
-from .dates import DATE, DAY, Times, moment, unix_time
+from .cells import Floats
+from .dates import DATE, Times, moment, unix_time
 from .options import ReadOptions
 from .sampling import place
 from .series import Rows
-from .stamps import seconds_in, usual_step
-from .table import Floats
+from .stamps import usual_step
 
-_PART = re.compile(r"(\d+(?:[.,]\d+)?) *([^\W\d]+) *")
+_FORMS = "give a date, a clock time, a duration such as 1h30min, or a sample number"
 _CLOCK = re.compile(r"\d+:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?|\d\d? ?[ap]m", re.IGNORECASE)
 
 
@@ -49,12 +52,13 @@ class _Record:
             if re.search(DATE, text):
                 return self._on_date(text)
             if not _CLOCK.fullmatch(text):
-                return self._after(parse_duration(text), from_end=text.startswith("-"))
+                if (seconds := parse_duration(text.lstrip("+-"))) is None:
+                    raise ValueError(_FORMS)
+                return self._after(seconds, from_end=text.startswith("-"))
             if self.times.kind in ("dates", "clock"):
                 return self._at_clock(text, after)
-            return self._after(
-                sum(float(n) * unit for n, unit in zip(text.split(":"), (3600, 60, 1), strict=False))
-            )
+            counts = map(float, text.replace(",", ".").split(":"))
+            return self._after(sum(map(mul, counts, (HOUR, MINUTE, 1))))
         except ValueError as error:
             raise InputError(f"{flag} {text!r}: {error}") from None
 
@@ -115,16 +119,6 @@ def _typed(text: str, order: str) -> datetime:
     if found := moment(text, order):
         return found
     raise ValueError("there is no such date or time")
-
-
-def parse_duration(text: str) -> float:
-    """The seconds in `90s` or `1 h 30 min`, without its sign. Raises ValueError."""
-    parts = [
-        (count, seconds_in("min" if unit == "m" else unit)) for count, unit in _PART.findall(text.lower())
-    ]
-    if not parts or _PART.sub("", text).strip("+- ") or not all(unit for _, unit in parts):
-        raise ValueError("give a date, a clock time, a duration such as 1h30min, or a sample number")
-    return sum(float(count.replace(",", ".")) * (unit or 0) for count, unit in parts)
 
 
 def _first(values: Floats, bound: float) -> int:

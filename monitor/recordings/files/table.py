@@ -6,15 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ...errors import InputError
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+from .cells import Integers, Mask, chosen
 
 
 @dataclass(frozen=True)
@@ -40,7 +35,7 @@ class Batch:
     def where(self, keep: Mask) -> "Batch":
         if keep.all():
             return self
-        return Batch(self.lines[keep], {i: cells.filter(keep) for i, cells in self.cells.items()})
+        return Batch(self.lines[keep], {i: chosen(cells, keep) for i, cells in self.cells.items()})
 
 
 @dataclass(frozen=True)
@@ -114,13 +109,8 @@ def listing(items: Sequence[str], most: int = 40) -> str:
 
 def quoted(cell: object) -> str:
     """A cell for a message: short, and with no control characters."""
-    text = "" if cell is None else str(cell)
+    text = "" if cell is None else str(cell).strip(" ")
     return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def view(array: pa.Array) -> NDArray[np.generic]:
-    """Numbers with no nulls as numpy sees them. Arrow's own `to_numpy` imports pandas if it is installed."""
-    return np.from_dlpack(array)
 
 
 def counted(what: str, lines: Integers) -> list[str]:
@@ -135,9 +125,9 @@ class Tally:
         self.count = 0
         self.first = ""
 
-    def add(self, chosen: Mask, lines: Integers, cells: pa.Array) -> None:
-        if count := int(chosen.sum()):
-            row = int(chosen.argmax())
+    def add(self, which: Mask, lines: Integers, cells: pa.Array) -> None:
+        if count := int(which.sum()):
+            row = int(which.argmax())
             self.add_one(int(lines[row]), cells[row].as_py())
             self.count += count - 1
 

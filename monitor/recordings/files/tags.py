@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from .numbers import BAD, NumberReader, RegimeReader, encoded, is_number
+from .cells import Integers, Mask, arrow, encoded
+from .numbers import BAD, NumberReader, RegimeReader, is_number
 from .options import ReadOptions
 from .series import Rows, Signal, Spool, Track
 from .stamps import TimeReader, holds_stamps, time_columns
-from .table import Batch, Column, Integers, Mask, Table, counted, listing, matches
+from .table import Batch, Column, Table, counted, listing, matches
 
 _TAG = re.compile(r"tag|name|item|point|variable|signal|channel|sensor|field|metric|entity|topic|node", re.I)
 _VALUE = re.compile(r"val(ue|eur|or|\b)|wert|reading", re.I)
@@ -105,7 +106,7 @@ class LongTable:
             grades = [self._grades.setdefault(grade, len(self._grades)) for grade in present]
             self._graded.append(np.take(grades, which))
         order = np.argsort(codes, kind="stable")
-        values, lines = batch.cells[self._value].take(order), batch.lines[order]
+        values, lines = batch.cells[self._value].take(arrow(order)), batch.lines[order]
         bounds = np.searchsorted(codes[order], np.arange(len(self.tags) + 1))
         for signal in self._signals.values():
             for code, own in signal.spellings.items():

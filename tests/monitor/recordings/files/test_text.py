@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from firmon.monitor.errors import InputError
-from firmon.monitor.recordings.files import read_cells, text
+from firmon.monitor.recordings.files import body, read_cells
 from support.files import ROWS, U, Y, load, rows, write
 
 PLAIN = rows("{k},{u},{y}")
@@ -53,6 +53,8 @@ FORMS = {
     "blank rows": ["k,u,y", "", *PLAIN[:9], "", "  ", ",,", *PLAIN[9:], "", ",,"],
     "comments and a repeated header": ["u,y", *rows("{u},{y}")[:9], "# paused", "u,y", *rows("{u},{y}")[9:]],
     "an early comment": ["u,y", *rows("{u},{y}")[:2], "# set, go", "u,y", *rows("{u},{y}")[2:]],
+    "a comment after a first row that is shorter": ["k,u,y,n", PLAIN[0], "# go", *rows("{k},{u},{y},ok")[1:]],
+    "comments after quoted cells": ['"u","y"', *rows('"{u}","{y}"')[:-1], rows('"{u}","{y}" # last')[-1]],
     "totals and a footer": ["k,u,y", *PLAIN, "Total,3.5,90000", "Exported by the historian"],
     "notes with line breaks": ["u,y,note", *rows('{u},{y},"a, b\nc"')],
     "a line break in the first row": ["k,u,y,note", PLAIN[0] + ',"a\n1,2,3,4\nb"', *rows("{k},{u},{y},")[1:]],
@@ -144,6 +146,12 @@ def test_a_small_table_of_words(tmp_path, separator, encoding):
     assert read_cells(write(tmp_path, map(separator.join, table), encoding, "\r\n")) == table
 
 
+def test_a_quote_that_opens_after_an_inch_sign_costs_no_other_row(tmp_path):
+    lines = rows("{k},{u},{y},ok,ok")
+    lines[20] = PLAIN[20] + ',2" ball,"stuck'
+    assert_clean(load(write(tmp_path, ["k,u,y,a,b", *lines])))
+
+
 def test_switch_states_are_numbers(tmp_path):
     path = write(tmp_path, ["u,y", *(f"{str(u > 0).upper()},{y}" for u, y in zip(U, Y, strict=True))])
     assert_array_equal(load(path).u, U > 0)
@@ -203,7 +211,7 @@ def test_chunk_boundaries_and_stray_lines_change_nothing(tmp_path_factory, chunk
     for place, line in noise:
         lines.insert(place, line)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "_CHUNK", chunk)
+        patch.setattr(body, "_CHUNK", chunk)
         assert_clean(load(write(tmp_path_factory.mktemp("chunks"), lines)))
 
 
