@@ -11,6 +11,12 @@ SECONDS_BETWEEN_REPEATS = 60.0
 MAX_LINE = 600
 
 
+def log_to_stderr() -> None:
+    """For a command that runs as a service."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
+
+
 class Throttle:
     """Logs a burst of lines, then one every few seconds, and says how many it left out."""
 

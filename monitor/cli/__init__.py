@@ -1,5 +1,7 @@
 """The `firmon` command. Each subcommand is a module with a `command`, imported only when it is used."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -14,7 +16,7 @@ COMMANDS = {
     "demo": ("demo", "command", "Watch simulated plants being certified, with no set-up."),
     "run": ("run", "command", "Run the daemon."),
     "check": ("check", "command", "Validate a configuration and list every error."),
-    "probe": ("probe", "command", "Design a periodic input and predict the precision it gives."),
+    "probe": ("probe", "command", "Design a probe or a dither, and predict the precision it gives."),
     "analyze": ("analyze", "command", "Certify a recording, and choose a model for it."),
     "simulate": ("simulate", "command", "Publish a simulated plant on ZeroMQ."),
     "replay": ("replay", "command", "Publish a recording on ZeroMQ."),
@@ -27,6 +29,7 @@ COMMANDS = {
 }
 
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _STREAM_GLOBS = ("ack", "shelve", "rebaseline", "watch")
 """Their arguments match streams, so they are not expanded to files, as click would do on Windows."""
 
@@ -35,6 +38,10 @@ class _Commands(click.Group):
     def main(self, *arguments: Any, **options: Any) -> Any:
         # Before numpy loads. On a busy machine, BLAS threads cost more in waiting than they save.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # The libraries make a great many objects that stay. Searching those for garbage, while they load
+        # and again at the end, would take a fifth of a short command's time.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's code page may lack a letter of some name
             sys.stdout.reconfigure(errors="backslashreplace")
         options.setdefault("windows_expand_args", not set(sys.argv[1:2]) & set(_STREAM_GLOBS))

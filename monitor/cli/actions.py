@@ -2,7 +2,6 @@
 
 import functools
 import getpass
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,23 +9,22 @@ from typing import Any
 
 import click
 
-from ..config.shards import MAX_SHARDS, Shard
-from ..protocol.events import ALARM_NAMES, AlarmEvent, StatusEvent, StreamEvent
+from firmon.core.durations import parse_duration
+
+from ..config.shards import Shard
+from ..protocol.events import ALARM_NAMES, AlarmEvent, Change, StatusEvent, StreamEvent
 from ..transport.remote import NoSuchStreamError, RemoteDaemon
 from .board import local_time, printable, title
-from .options import Command
+from .options import EXISTING_FILE, Command, shards
 
 Post = Callable[..., list[StreamEvent]]
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
-
-def _seconds(context: click.Context, parameter: click.Parameter, text: str) -> float:
-    if text == "0":
-        return 0
-    if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd])", text)):
-        raise click.BadParameter("must be a number and a unit, such as 90s, 15m, 8h or 2d; or 0")
-    return float(match[1]) * _SECONDS[match[2]]
+def _seconds(text: str) -> float:
+    seconds = 0 if text == "0" else parse_duration(text)
+    if seconds is None:
+        raise ValueError("must be a number and a unit, such as 90s, 15m, 8h or 2d; or 0")
+    return seconds
 
 
 def _login_name() -> str | None:
@@ -57,16 +55,19 @@ def _post_to_shards(
 
 def _on_a_daemon(command: Command) -> Command:
     """Adds STREAM and the options that find the daemon. The command gets `post`, which acts on it."""
-    file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
     @click.argument("stream")
     @click.option("--note", help="Words for the history, such as a work order's number.")
     @click.option("--by", metavar="NAME", help="Who acts, for the history.  [default: the login name]")
-    @click.option("--config", type=file, help="The daemon's configuration. Without it, ./state is tried.")
-    @click.option("--shards", type=click.IntRange(1, MAX_SHARDS), default=1, help="N of `run --shard I/N`.")
+    @click.option(
+        "--config", type=EXISTING_FILE, help="The daemon's configuration. Without it, ./state is tried."
+    )
+    @shards
     @click.option("--url", help="A daemon's address, in place of --config.")
-    @click.option("--token-file", type=file, help="Holds the operator's token, for --url.")
-    @click.option("--ca-file", type=file, help="Authorities to trust for --url, in place of the system's.")
+    @click.option("--token-file", type=EXISTING_FILE, help="Holds the operator's token, for --url.")
+    @click.option(
+        "--ca-file", type=EXISTING_FILE, help="Authorities to trust for --url, in place of the system's."
+    )
     @functools.wraps(command)
     def wrapper(
         stream: str,
@@ -95,8 +96,9 @@ _output = click.option("--output", type=click.IntRange(0), help="Only the alarms
 _regime = click.option("--regime", help="Only the alarms of this regime.")
 
 
-def _report(events: list[StreamEvent], outcome: str, otherwise: str) -> None:
-    alarms = [event for event in events if isinstance(event, AlarmEvent) and event.change != "revised"]
+def _report(events: list[StreamEvent], change: Change, outcome: str, otherwise: str) -> None:
+    """Only what the action did: an answer also holds what else has just happened to its streams."""
+    alarms = [event for event in events if isinstance(event, AlarmEvent) and event.change == change]
     for alarm in alarms:
         until = alarm.shelved_until and f", shelved until {local_time(alarm.shelved_until)}"
         click.echo(printable(f"{alarm.stream}: {title(alarm)} {outcome}{until or ''}"))
@@ -114,13 +116,11 @@ def ack(post: Post, **which: Any) -> None:
 
     An alarm stays active for as long as its cause lasts.
     """
-    _report(post("ack", **which), "is acknowledged", "There was no alarm to acknowledge.")
+    _report(post("ack", **which), "acknowledged", "is acknowledged", "There was no alarm to acknowledge.")
 
 
 @click.command()
-@click.option(
-    "--for", "seconds", default="1h", callback=_seconds, metavar="TIME", help="0 ends the shelving."
-)
+@click.option("--for", "seconds", default="1h", type=_seconds, metavar="TIME", help="0 ends the shelving.")
 @_alarm
 @_output
 @_regime
@@ -132,9 +132,16 @@ def shelve(post: Post, seconds: float, **which: Any) -> None:
     """
     events = post("shelve", seconds=seconds, **which)
     if seconds:
-        _report(events, "is silenced", "No such alarm stands. One that comes within that time is shelved.")
+        _report(
+            events,
+            "shelved",
+            "is silenced",
+            "No such alarm stands. One that comes within that time is shelved.",
+        )
     else:
-        _report(events, "is no longer shelved", "The shelf is ended. No standing alarm was on it.")
+        _report(
+            events, "unshelved", "is no longer shelved", "The shelf is ended. No standing alarm was on it."
+        )
 
 
 @click.command()

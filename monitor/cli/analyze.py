@@ -16,20 +16,20 @@ from ..recordings.analysis import Analysis
 from ..recordings.files import ReadOptions
 from .flags import stream_settings
 from .judging import judge, planned
+from .options import EXISTING_FILE
 from .products import Targets, check_targets, table_of, write_config, write_results
 from .reading import describe, load, progress, reading
-from .typed import understood
+from .typed import names_a_file, understood
 from .verdict import Paragraphs, model
 
-_SOURCE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _TARGET = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
 @click.command("analyze", context_settings={"token_normalize_func": lambda name: name.replace("_", "-")})
 @reading
-@click.argument("more", nargs=-1, type=_SOURCE, metavar="[FILE]...")
+@click.argument("more", nargs=-1, type=EXISTING_FILE, metavar="[FILE]...")
 @click.option(
-    "--loops", type=_SOURCE, metavar="TABLE", help="The loops in FILE: a table with loop, u, y and r."
+    "--loops", type=EXISTING_FILE, metavar="TABLE", help="The loops in FILE: a table with loop, u, y and r."
 )
 @click.option(
     "--json", "as_json", is_flag=True, help="Print the events, one a line, in place of the verdict."
@@ -44,7 +44,7 @@ _TARGET = click.Path(dir_okay=False, writable=True, path_type=Path)
     "--export", type=_TARGET, multiple=True, metavar="OUT", help="Write the model to OUT.json or OUT.mat."
 )
 @click.option("--force", is_flag=True, help="Let --config, --report and --export replace a file.")
-@stream_settings
+@stream_settings(process=True)
 def command(
     file: Path,
     more: tuple[Path, ...],
@@ -64,7 +64,7 @@ def command(
     `firmon run`. With several files, or with --loops, it does so for each loop, and ranks them.
     """
     targets = Targets(config, report, export, force)
-    typed = [Path(given[name]) for name in ("reference", "controller") if _is_file(given.get(name))]
+    typed = [Path(given[name]) for name in ("reference", "controller") if names_a_file(given.get(name))]
     given = understood(given)
     _check_settings(given)
     if more or loops:
@@ -109,10 +109,6 @@ def _analyze(
         path = write_config(targets, file.stem, {stream: table_of(plan.settings)})
         _say({"Configuration": [f"Written to {path}. To watch the plant: firmon run {path}"]}, as_json)
     _say(write_results(targets, verdict, text, events), as_json)
-
-
-def _is_file(value: Any) -> bool:
-    return isinstance(value, str) and Path(value[:200]).is_file()
 
 
 def _check_settings(given: Mapping[str, Any]) -> None:

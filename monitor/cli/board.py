@@ -29,6 +29,7 @@ REDRAW = 0.5
 _ORDER = ("unknown", *HEALTHS)
 _COLOURS = {"degraded": "red", "stale": "yellow", "uncertified": "yellow", "unknown": "yellow"}
 _HEADER = ("STREAM", "HEALTH", "N", "FIT", "PRECISION", "P_HAT", "P_BOUND", "DRIFT", "NOTE")
+_NO_FIGURES = ("-",) * 6
 _ALIGNMENT = ("left", "left", "right", "right", "right", "right", "right", "right")
 
 
@@ -68,6 +69,9 @@ class Board:
                 stream.alarms[event.subject] = event
         return earlier
 
+    def alarms_of(self, stream: str) -> list[AlarmEvent]:
+        return self._streams[stream].active
+
     def table(self, most: int = sys.maxsize, width: int = sys.maxsize) -> list[str]:
         """At most `most` lines, the worst streams first."""
         healths = {name: self._health(stream) for name, stream in self._streams.items()}
@@ -101,9 +105,8 @@ class Board:
         note = "the daemon has fallen silent" if self.silent else note
         regime = stream.status and stream.status.regime
         present = sorted((q for q in stream.qualities.values() if q.regime == regime), key=lambda q: q.output)
-        rows = [(_label(quality), *_figures(quality)) for quality in present] or [
-            (printable(name), *"------")
-        ]
+        rows = [(_label(quality), *_figures(quality)) for quality in present]
+        rows = rows or [(printable(name), *_NO_FIGURES)]
         return [(label, health, *rest, printable(note)) for label, *rest in rows]
 
 
@@ -116,7 +119,7 @@ class Screen:
 
     def show(self, event: StreamEvent | None) -> None:
         """Call it with each event, and with None now and then while there is none."""
-        news = event and _news(event, self._board.take(event))
+        news = event and _news(event, self._board.take(event), self._board.alarms_of(event.stream))
         if not self._live:
             if news:
                 click.echo(news)
@@ -138,7 +141,7 @@ class Screen:
         self._drawn = len(lines)
 
 
-def _news(event: StreamEvent, earlier: StreamEvent | None) -> str | None:
+def _news(event: StreamEvent, earlier: StreamEvent | None, alarms: Iterable[AlarmEvent]) -> str | None:
     """A line for an alarm, a change of health, or a certificate on a new number of periods."""
     if earlier and earlier.seq == event.seq:
         return None
@@ -149,7 +152,7 @@ def _news(event: StreamEvent, earlier: StreamEvent | None) -> str | None:
     elif isinstance(event, StatusEvent) and event.action and event.action.verb == "rebaseline":
         text = f"{event.health} (rebaselined{_signature(event.action)}): {event.reason}"
     elif isinstance(event, StatusEvent) and event.health != getattr(earlier, "health", None):
-        text = f"{event.health}: {event.reason}"
+        text = f"{event.health}: {_told(event.reason, alarms)}"
     elif isinstance(event, QualityEvent) and event.periods != getattr(earlier, "periods", None):
         text = "quality: " + ", ".join(
             f"{k.lower()} {v}" for k, v in zip(_HEADER[2:], _figures(event), strict=False)

@@ -1,8 +1,6 @@
 """`firmon bridge mqtt` and `firmon bridge opcua`."""
 
-import logging
 import re
-import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,14 +13,15 @@ from firmon.core.settings import problems
 
 from ..config.remotes import Broker, OpcuaServer, Remote
 from ..errors import InputError
-from ..logs import log
+from ..logs import log, log_to_stderr
 from ..sources import payload
 from ..sources.bridge import Bridge
 from ..sources.resampler import LONGEST_WAIT
 from ..sources.tags import TaggedStream, TagTable
 from ..sources.timestamps import StampChoice
 from ..transport.client import Endpoint, Publisher
-from .options import POSITIVE, Command, Number, publishing, until_interrupted
+from .endpoints import publishing
+from .options import POSITIVE, Command, Number, until_interrupted
 
 Server = TypeVar("Server", bound=Remote)
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -132,35 +131,25 @@ def _server(table: type[Server], options: dict[str, Any]) -> Server:
 
 
 def _streams(options: dict[str, Any]) -> dict[str, TaggedStream]:
-    file, one = options["tags"], [options[key] for key in ("stream", "u", "y", "sample_rate")]
-    if any([*one, options["r"], options["regime"]]) if file else not all(one):
+    file, needed = options["tags"], [options[key] for key in ("stream", "u", "y", "sample_rate")]
+    if file and not any([*needed, options["r"], options["regime"]]):
+        return TagTable.read(file).streams
+    if file or not all(needed):
         raise click.UsageError("give either --stream, --u, --y and --sample-rate, or --tags")
+    table = {key: list(options[key]) for key in "uyr"} | {
+        key: options[key] for key in ("regime", "sample_rate")
+    }
     try:
-        if file:
-            return TagTable.model_validate(tomllib.loads(file.read_text("utf-8-sig"))).streams
-        stream, u, y, rate = one
-        table = {
-            stream: {
-                "u": list(u),
-                "y": list(y),
-                "r": list(options["r"]),
-                "regime": options["regime"],
-                "sample_rate": rate,
-            }
-        }
-        return TagTable.model_validate({"streams": table}).streams
+        return TagTable.model_validate({"streams": {options["stream"]: table}}).streams
     except ValidationError as error:
         raise InputError("\n  ".join(["the tags are wrong:", *problems(error)])) from None
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {file}: {error}") from None
 
 
 @contextmanager
 def _bridge(options: dict[str, Any]) -> Iterator[Bridge]:
     endpoint: Endpoint = options["endpoint"]
     streams = _streams(options)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    log.setLevel(logging.INFO)
+    log_to_stderr()
     with until_interrupted(), Publisher(endpoint) as publisher:
         log.info("publishing %d stream(s) on %s", len(streams), publisher.address)
         yield Bridge(streams, publisher, options["wait"], options["hold"])

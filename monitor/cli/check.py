@@ -6,12 +6,13 @@ import click
 
 from ..config.file import load
 from ..config.memory import megabytes, stream_bytes
-from ..config.shards import MAX_SHARDS, Shard
+from ..config.shards import Shard
+from .options import ANY_PATH, shards
 
 
 @click.command("check")
-@click.argument("config", type=click.Path(path_type=Path))
-@click.option("--shards", type=click.IntRange(1, MAX_SHARDS), default=1, help="N of `run --shard I/N`.")
+@click.argument("config", type=ANY_PATH)
+@shards
 def command(config: Path, shards: int) -> None:
     """Validate the configuration file CONFIG, list every error, and say what its streams cost."""
     loaded = load(config)

@@ -29,6 +29,12 @@ from .options import duration, until_interrupted
 from .simulate import FAULT_PERIOD, FAULTS_HELP, fault_option, simulation, speed_option
 
 PLANTS = ("reactor", "paper", "heater", "servo", "flow", "mixer", "loop", "setpoints")
+Faults = dict[str, tuple[Fault, ...]]
+"""By plant."""
+USUAL_FAULTS: Faults = {
+    "reactor": (Fault("gain", FAULT_PERIOD),),
+    "loop": (Fault("dead_time", FAULT_PERIOD, 12),),
+}
 ANY_PORT = "tcp://127.0.0.1:*"
 FREE_PORTS = {"output": {"bind": ANY_PORT}, "http": {"bind": "127.0.0.1:0"}}
 
@@ -40,11 +46,12 @@ FREE_PORTS = {"output": {"bind": ANY_PORT}, "http": {"bind": "127.0.0.1:0"}}
 def command(duration: float | None, faults: tuple[Fault, ...], speed: float) -> None:
     """Run simulated plants, the daemon and its dashboard, on loopback, and keep nothing.
 
-    The reactor's gain rises by 20 % after a while, unless --fault gives it other faults.
+    After a while the reactor's gain rises by 20 %, and the dead time of one loop grows by 12 s. With --fault,
+    the reactor has those faults instead, and the loop none.
     """
-    faults = faults or (Fault("gain", FAULT_PERIOD),)
+    planned = {"reactor": faults} if faults else USUAL_FAULTS
     plants = {
-        STREAMS[name]: simulation(name, seed=seed, faults=faults if name == "reactor" else ())
+        STREAMS[name]: simulation(name, seed=seed, faults=planned.get(name, ()))
         for seed, name in enumerate(PLANTS)
     }
     log.setLevel(logging.ERROR)  # the screen tells of the alarms
@@ -62,7 +69,7 @@ def command(duration: float | None, faults: tuple[Fault, ...], speed: float) -> 
             running = stack.enter_context(_daemon(folder, config | FREE_PORTS))
         addresses = json.loads((folder / "state/addresses.json").read_text())
         subscriber = stack.enter_context(Subscriber(Endpoint(addresses["output"])))
-        _introduce(folder, addresses, faults, speed)
+        _introduce(folder, addresses, planned, speed)
         stack.callback(screen.finish)
 
         def show() -> None:
@@ -94,14 +101,15 @@ def _daemon(folder: Path, config: dict[str, Any]) -> Iterator[Future[None]]:
     running.result()
 
 
-def _introduce(folder: Path, addresses: dict[str, Any], faults: tuple[Fault, ...], speed: float) -> None:
+def _introduce(folder: Path, addresses: dict[str, Any], planned: Faults, speed: float) -> None:
     token = folder / "state/token"
     click.echo(f"Dashboard: {addresses['http']}")
     if sys.stdout.isatty():  # a secret stays out of logs
         click.echo(f"With the operator's actions: {addresses['http']}/#token={token.read_text().strip()}")
     click.echo(f"Events: firmon watch --json --connect {addresses['output']}")
     click.echo(f"Actions: firmon ack {STREAMS['reactor']} --config {folder / 'firmon.toml'}")
-    for fault in faults:
-        when = f"After {fault.at / speed:.3g} s, at period {fault.at:g}"
-        click.echo(f"{when}, {STREAMS['reactor']} has a fault: {fault}.")
+    for name, faults in planned.items():
+        for fault in faults:
+            when = f"After {fault.at / speed:.3g} s, at period {fault.at:g}"
+            click.echo(f"{when}, {STREAMS[name]} has a fault: {fault}.")
     click.echo("Ctrl-C stops.\n")

@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal, get_args, get_origin
 
 import click
@@ -20,33 +20,34 @@ def literal(text: str) -> Any:
         return text
 
 
-def some_settings(*names: str) -> Callable[[Command], Command]:
-    """As `stream_settings`, for these settings only."""
-    return functools.partial(stream_settings, names=names)
+def stream_settings(*names: str, **defaults: object) -> Callable[[Command], Command]:
+    """Adds a flag for each of these settings, or for all, and passes those that were given on as `given`.
+
+    `defaults` are those that the command has in place of the usual ones, for its help.
+    """
+    names = names or tuple(Settings.model_fields)
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**others: Any) -> None:
+            values = {name: others.pop(name) for name in names}
+            values |= {name: False for name in names if others.pop(f"no_{name}", False)}
+            command(given={name: value for name, value in values.items() if value is not None}, **others)
+
+        for name in reversed(names):
+            _add_flag(wrapper, name, defaults.get(name, Settings.model_fields[name].default))
+        return wrapper
+
+    return decorate
 
 
-def stream_settings(command: Command, names: Sequence[str] = tuple(Settings.model_fields)) -> Command:
-    """Adds the flags, and passes those that were given on as the dict `given`."""
-
-    @functools.wraps(command)
-    def wrapper(**others: Any) -> None:
-        given = {}
-        for name in names:
-            value = others.pop(name)
-            if others.pop(f"no_{name}", False):
-                value = False
-            if value is not None:
-                given[name] = value
-        command(given=given, **others)
-
-    for name in reversed(names):
-        field, flag = Settings.model_fields[name], name.replace("_", "-")
-        form: dict[str, Any] = {"type": literal, "metavar": "VALUE"}
-        if field.annotation is bool:
-            click.option(f"--no-{flag}", is_flag=True, help=f"The same as --{flag} false.")(wrapper)
-            form = {"type": bool, "is_flag": False, "flag_value": True, "metavar": "[true|false]"}
-        elif get_origin(field.annotation) is Literal:
-            form = {"type": click.Choice(get_args(field.annotation))}
-        default = "" if field.is_required() or field.default is None else f"  [default: {field.default}]"
-        click.option(f"--{flag}", default=None, help=f"{field.description}{default.lower()}", **form)(wrapper)
-    return wrapper
+def _add_flag(command: Command, name: str, default: object) -> None:
+    field, flag = Settings.model_fields[name], name.replace("_", "-")
+    form: dict[str, Any] = {"type": literal, "metavar": "VALUE"}
+    if field.annotation is bool:
+        click.option(f"--no-{flag}", is_flag=True, help=f"The same as --{flag} false.")(command)
+        form = {"type": bool, "is_flag": False, "flag_value": True, "metavar": "[true|false]"}
+    elif get_origin(field.annotation) is Literal:
+        form = {"type": click.Choice(get_args(field.annotation))}
+    shown = f"  [default: {default}]".lower() if isinstance(default, str | int | float) else ""
+    click.option(f"--{flag}", default=None, help=f"{field.description}{shown}", **form)(command)

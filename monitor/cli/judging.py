@@ -70,5 +70,5 @@ def judge(
     if not models:
         raise Uncertified(f"no certificate: {obstacle(event)}")
     alarms = [each for each in kept if each.kind == "alarm"]
-    paces = {key: max(passed / periods, 1.0) for key, (periods, passed) in fullest.items()}
-    return Judged(Verdict(analysis, models, alarms, event, paces), [*kept, event])
+    periods_per_useful = {key: max(passed / periods, 1.0) for key, (periods, passed) in fullest.items()}
+    return Judged(Verdict(analysis, models, alarms, event, periods_per_useful), [*kept, event])

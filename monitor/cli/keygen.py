@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from ..config.curve import write_keys
+from .options import ANY_PATH
 
 
 @click.command("keygen")
-@click.argument("name", type=click.Path(path_type=Path), default="firmon")
+@click.argument("name", type=ANY_PATH, default="firmon")
 def command(name: Path) -> None:
     """Make a pair of CURVE keys: NAME.key to hand out, and NAME.key_secret to keep."""
     public, secret = write_keys(name)

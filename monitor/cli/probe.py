@@ -13,8 +13,8 @@ from firmon.core.arrays import Array
 from firmon.core.model.design import Design
 
 from ..errors import InputError
-from .flags import some_settings
-from .options import POSITIVE, Number
+from .flags import stream_settings
+from .options import ANY_PATH, POSITIVE, Number
 from .probe_report import (
     Report,
     dither_figures,
@@ -43,12 +43,12 @@ _MODEL_SETTINGS = ("basis", "order", "pole", "delay", "offset", "confidence", "p
 )
 @click.option("--duration", type=POSITIVE, metavar="SECONDS", help="The length of a dither's table.")
 @click.option("--seed", type=click.IntRange(0), help="Of a dither.  [default: a new one each time]")
-@click.option("--output", "-o", type=click.Path(path_type=Path), help="Write the table as CSV; - for stdout.")
+@click.option("--output", "-o", type=ANY_PATH, help="Write the table as CSV; - for stdout.")
 @click.option("--noise", type=_SIZE, help="The output's noise, RMS. With --order it gives the forecast.")
 @click.option("--gain", type=_SIZE, default=1.0, help="The RMS of the response over that of one input.")
 @click.option("--rho", type=Number(1e-6, 1), default=0.05, help="The wanted margin of the bound on p.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-@some_settings(*_SIGNAL_SETTINGS, *_MODEL_SETTINGS)
+@stream_settings(*_SIGNAL_SETTINGS, *_MODEL_SETTINGS)
 def command(
     kind: str,
     band: Band | None,

@@ -111,7 +111,11 @@ def periodic_words(report: Report, settings: Settings) -> list[str]:
         lines.append(f"A precision of {100 * settings.precision:g} % needs N = {needed} ({takes(needed)}).")
     wish = f"rho = {report['rho']:g} at {100 * settings.confidence:g} % confidence"
     window = report["window_for_rho"]
-    return [*lines, f"{wish} needs {report['periods_for_rho']} periods, so N = {window} ({takes(window)})."]
+    return [
+        *lines,
+        "Only for the bound on p, on which neither the model's bounds nor the alarms depend:",
+        f"  {wish} needs {report['periods_for_rho']} periods, so N = {window} ({takes(window)}).",
+    ]
 
 
 def dither_words(report: Report, settings: Settings) -> list[str]:

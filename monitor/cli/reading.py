@@ -3,6 +3,7 @@
 import codecs
 import functools
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -10,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import click
-from tqdm import tqdm
 
 from ..protocol.wire import MalformedError, check_name
 from ..recordings.files import DATE_ORDERS, Progress, ReadOptions, Recording, read
 from ..recordings.files.table import listing
-from .options import Command
+from .options import EXISTING_FILE, Command
 
 _SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " "}
 
@@ -29,7 +29,7 @@ def _text_encoding(name: str) -> str:
 
 
 _OPTIONS = (
-    click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
+    click.argument("file", type=EXISTING_FILE),
     click.option(
         "--u", multiple=True, metavar="COL", help="An input: a column's name or 0-based number, or a tag."
     ),
@@ -91,7 +91,12 @@ def reading(command: Command) -> Command:
 
 @contextmanager
 def progress(doing: str) -> Iterator[Progress]:
-    """A bar on standard error, for work that takes more than a second."""
+    """A bar on standard error if that is a terminal, for work that takes more than a second."""
+    if not sys.stderr.isatty():
+        yield lambda share: None
+        return
+    from tqdm import tqdm  # slow to import
+
     form = "{desc} {percentage:3.0f} % |{bar:30}| {remaining} left"
     with tqdm(desc=doing, total=100, delay=1, mininterval=0.5, leave=False, bar_format=form) as bar:
 

@@ -8,7 +8,8 @@ import click
 
 from ..recordings.files import ReadOptions
 from ..transport.client import Endpoint, Publisher
-from .options import POSITIVE, publishing, until_interrupted
+from .endpoints import publishing
+from .options import POSITIVE, until_interrupted
 from .reading import describe, load, progress, reading
 
 _MESSAGE_VALUES = 8192

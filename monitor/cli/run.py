@@ -1,6 +1,5 @@
 """`firmon run`."""
 
-import logging
 import signal
 from contextlib import suppress
 from functools import partial
@@ -12,24 +11,18 @@ from firmon.core.cache_folder import fall_back_to
 
 from ..config.file import load
 from ..config.shards import Shard
-
-
-def _shard(context: click.Context, parameter: click.Parameter, text: str) -> Shard:
-    try:
-        return Shard.parse(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
+from ..logs import log_to_stderr
+from .options import ANY_PATH
 
 
 @click.command("run")
-@click.argument("config", type=click.Path(path_type=Path))
+@click.argument("config", type=ANY_PATH)
 @click.option(
-    "--shard", callback=_shard, default="0/1", metavar="I/N", help="Watch share I of N of the streams."
+    "--shard", type=Shard.parse, default="0/1", metavar="I/N", help="Watch share I of N of the streams."
 )
 def command(config: Path, shard: Shard) -> None:
     """Run the daemon on the configuration file CONFIG. SIGHUP reloads it; Ctrl-C or SIGTERM stops."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("firmon").setLevel(logging.INFO)
+    log_to_stderr()
     with suppress(ImportError, ValueError):  # Windows has no such module, and no such limit
         import resource
 

@@ -17,14 +17,15 @@ from ..errors import InputError
 from ..protocol.wire import check_name
 from ..sources.simulator import MESSAGE_SAMPLES, STREAMS, Simulation, messages, play, settings_for
 from ..transport.client import Endpoint, Publisher
-from .options import POSITIVE, Number, duration, publishing, until_interrupted
+from .endpoints import publishing
+from .options import ANY_PATH, POSITIVE, Number, duration, until_interrupted
 from .tables import Rows, column_names, write_table
 
 FAULT_PERIOD = 300
 FAULT_FORM = "KIND[=SIZE][@FROM[-UNTIL]][:WHERE]"
 RECORDED_PERIODS = 700
 FAULTS_HELP = "\b\nFaults, with their usual SIZE:\n" + "\n".join(
-    f"  {name:16} {kind.meaning}" + f" ({kind.usual:g})" * ("SIZE" in kind.meaning)
+    f"  {name:16} {kind.meaning}" + (f" ({kind.usual:g})" if "SIZE" in kind.meaning else "")
     for name, kind in FAULTS.items()
 )
 
@@ -77,7 +78,7 @@ speed_option = click.option("--speed", type=Number(1e-4), default=20.0, help="Pe
 @click.option("--periods", type=POSITIVE, help="Stop after this many.")
 @duration
 @click.option("--print-config", is_flag=True, help="Only print a configuration for `firmon run`.")
-@click.option("--output", "-o", type=click.Path(path_type=Path), help="Only write a recording, as CSV.")
+@click.option("--output", "-o", type=ANY_PATH, help="Only write a recording, as CSV.")
 @publishing
 def command(
     name: str,

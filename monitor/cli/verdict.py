@@ -64,8 +64,8 @@ class Verdict:
     models: Sequence[Quality]
     alarms: Sequence[AlarmEvent]
     status: StatusEvent
-    paces: Mapping[tuple[int, Regime | None], float]
-    """By output and regime."""
+    periods_per_useful: Mapping[tuple[int, Regime | None], float]
+    """By output and regime: the periods that passed for each one that carried information."""
 
     def paragraphs(self) -> Paragraphs:
         found: Paragraphs = {}
@@ -140,12 +140,18 @@ class Verdict:
             return f"{goal} is out of reach: it needs more excitation, or less noise."
         window = f"--window {1 << (needed - 1).bit_length()}"
         held = self.analysis.tracker.held(quality.output, quality.regime)
-        pace = self._pace(quality)
-        if settings.window < needed <= (self.analysis.tracker.periods - self.analysis.plan.set_aside) / pace:
+        per_useful = self._periods_per_useful(quality)
+        if (
+            settings.window
+            < needed
+            <= (self.analysis.tracker.periods - self.analysis.plan.set_aside) / per_useful
+        ):
             return f"{goal} needs {needed:,} {unit}, which the record holds: give {window}."
         more = max(needed - held, 1)
         time = (
-            f" ({span(more * pace * settings.period, settings.sample_rate)})" if settings.sample_rate else ""
+            f" ({span(more * per_useful * settings.period, settings.sample_rate)})"
+            if settings.sample_rate
+            else ""
         )
         also = f", and {window}" if needed > settings.window else ""
         return f"{goal} needs {needed:,} {unit}: about {more:,} more {unit}{time}{also}."
@@ -160,12 +166,11 @@ class Verdict:
                 reason = re.sub(rf"since period {alarm.since_period}\b", f"since {onset}", reason)
         return reason.rstrip(".")
 
-    def _pace(self, quality: Quality) -> float:
-        """The periods that pass for each that carries information."""
+    def _periods_per_useful(self, quality: Quality) -> float:
         settings = quality.settings
         if settings.periodic and settings.idle_limit is None and quality.regime is None:
             return 1.0
-        return self.paces.get((quality.output, quality.regime), 1.0)
+        return self.periods_per_useful.get((quality.output, quality.regime), 1.0)
 
     def _process(self, quality: Quality) -> Paragraphs:
         found, rate = {}, quality.settings.sample_rate

@@ -12,7 +12,8 @@ from ..errors import RunError
 from ..protocol.events import KINDS
 from ..transport.client import Endpoint, Subscriber
 from .board import Board, Screen
-from .options import duration, subscribing, until_interrupted
+from .endpoints import subscribing
+from .options import duration, until_interrupted
 
 
 @click.command("watch")

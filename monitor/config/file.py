@@ -2,39 +2,37 @@
 
 import fnmatch
 import re
-import tomllib
 from copy import copy
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from firmon.core import Settings
-from firmon.core.settings import problems
 from firmon.core.tracking.memory import footprint
 
 from ..errors import InputError
 from ..protocol.signals import StreamSettings
 from ..protocol.wire import check_name
 from .curve import CurveConfig
-from .hosts import is_loopback
+from .hosts import DEFAULT_INPUT, DEFAULT_OUTPUT, bindable, is_exposed
 from .http import HttpConfig
 from .memory import BudgetError, MemoryBudget, megabytes
 from .outputs import MqttConfig, OpcuaConfig, WebhookConfig
-from .section import ConfigPath, Section
+from .section import ConfigPath, OneOrMore, Section
 from .shards import WHOLE, Shard
 
-DEFAULT_INPUT = "tcp://127.0.0.1:5555"
 MAX_STORED_CELLS = 2**25
 MAX_STORED_BYTES = 2**29
 """They keep a stream's snapshot well under the gigabyte that SQLite can hold in one value."""
-_TCP = re.compile(r"tcp://(?P<host>\[[0-9a-fA-F:.]+\]|[\w.-]+|\*):(?P<port>\d{1,5}|\*)", re.ASCII)
+_TCP = re.compile(r"tcp://(?:\[[0-9a-fA-F:.]+\]|[\w.-]+|\*):(?P<port>\d{1,5}|\*)", re.ASCII)
 _WILDCARD = re.compile(r"[*?]|\[.+?\]")
 
 
 def _address(address: str) -> str:
     tcp = _TCP.fullmatch(address)
-    if not (int(tcp["port"].strip("*") or 0) < 2**16 if tcp else re.fullmatch(r"ipc://.+", address)):
+    is_tcp = tcp and (tcp["port"] == "*" or int(tcp["port"]) < 2**16)
+    if not (is_tcp or re.fullmatch(r"ipc://.+", address)):
         raise ValueError(f'must be tcp://HOST:PORT or ipc://PATH, such as "{DEFAULT_INPUT}"')
     return address
 
@@ -46,16 +44,14 @@ def _to_connect(address: str) -> str:
 
 
 def _to_bind(address: str, info: ValidationInfo) -> str:
-    tcp = _TCP.fullmatch(address)
     # A faulty `curve` table is absent from info.data, and is reported on its own.
-    if tcp and not is_loopback(tcp["host"].strip("[]")) and info.data.get("curve", True) is None:
+    if is_exposed(address) and info.data.get("curve", True) is None:
         raise ValueError("listening off loopback needs a `curve` table with keys; see `firmon keygen`")
-    return address.replace("tcp://localhost:", "tcp://127.0.0.1:")  # libzmq binds to no host name
+    return bindable(address)
 
 
 Connect = Annotated[str, AfterValidator(_address), AfterValidator(_to_connect)]
 Bind = Annotated[str, AfterValidator(_address), AfterValidator(_to_bind)]
-OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
 def _storable(settings: Settings) -> Settings:
@@ -92,7 +88,7 @@ class OutputConfig(Section):
     """Where events go."""
 
     curve: CurveConfig | None = Field(None, description="Keys; without them, `bind` stays on loopback.")
-    bind: Bind = Field("tcp://127.0.0.1:5556", description="The address for subscribers to connect to.")
+    bind: Bind = Field(DEFAULT_OUTPUT, description="The address for subscribers to connect to.")
 
 
 class StorageConfig(Section):
@@ -173,15 +169,4 @@ class Config(Section):
 
 def load(path: Path | str, shard: Shard = WHOLE) -> Config:
     """Read a file, in which `{shard}` stands for the shard's index. An InputError lists every fault."""
-    path = Path(path)
-    try:
-        table = tomllib.loads(path.read_text("utf-8-sig").replace("{shard}", str(shard.index)))
-        return Config.model_validate(table, context={"folder": path.absolute().parent})
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
-    except ValidationError as error:
-        raise InputError("\n  ".join([f"{path} is wrong:", *problems(error)])) from None
+    return Config.read(Path(path), lambda text: text.replace("{shard}", str(shard.index)))

@@ -1,10 +1,10 @@
 """The daemon's pipeline on a recording."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import convert
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from firmon.core import Settings, Tracker
 from firmon.core.durations import span
 
 from ..protocol.events import AlarmEvent, ProcessFields, QualityEvent, StreamEvent
+from ..protocol.signals import MAX_NAME, StreamSettings
 from ..stream.pipeline import Pipeline
 from .files import Progress, Recording
 
@@ -41,13 +42,18 @@ class Plan:
     """The precision is what the record supports, and not the usual one."""
 
 
-def _spared(settings: Settings, periods: int, shown: Shown) -> Settings:
-    """Without the work that nobody would see."""
+def named_settings(recording: Recording, settings: Mapping[str, Any]) -> StreamSettings:
+    """With the recording's names for the signals."""
+    inputs, outputs = ([name[:MAX_NAME] for name in names] for names in (recording.inputs, recording.outputs))
+    return StreamSettings.of(**settings, input_names=inputs, output_names=outputs)
+
+
+def _without_unseen_work(settings: Settings, periods: int, shown: Shown) -> Settings:
     excess = periods // (settings.stride * _MANY_UPDATES)
-    spared: dict[str, object] = {"process": False} if excess or shown == "nothing" else {}
+    changes: dict[str, object] = {"process": False} if excess or shown == "nothing" else {}
     if excess and shown != "all" and not settings.hop:
-        spared["hop"] = min(settings.stride << excess.bit_length(), settings.window)
-    return settings.model_copy(update=spared)
+        changes["hop"] = min(settings.stride << excess.bit_length(), settings.window)
+    return settings.model_copy(update=changes)
 
 
 class Analysis:
@@ -58,7 +64,7 @@ class Analysis:
         # As a warm-up, the periods set aside still count, so events number periods from the file's start.
         # The plant's own warm-up takes over at once, for the runs that follow a pause.
         warmup = {"warmup": plan.set_aside} if plan.set_aside or plan.shared else {}
-        settings = _spared(plan.settings, recording.rows // plan.settings.period, shown)
+        settings = _without_unseen_work(plan.settings, recording.rows // plan.settings.period, shown)
         self._adds_terms = shown != "nothing" and plan.settings.process and not settings.process
         self.pipeline = Pipeline(stream, settings.model_copy(update=warmup))
         self.pipeline.journal.load()

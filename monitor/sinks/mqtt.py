@@ -5,19 +5,24 @@ import time
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from ..config.outputs import MqttConfig
-from ..protocol.events import StatusEvent, StreamEvent
+from ..protocol.events import AlarmEvent, StatusEvent, StreamEvent
 from ..protocol.labels import regime_key
 from ..protocol.wire import Label
 from ..transport.mqtt import Message, Session
 from .mqtt_quarantine import Quarantine
 from .outlet import EXPIRED, STATUS_SECONDS, Outlet, Refusals, TryLaterError, valid_until
+from .wording import shorten
 
 ONLINE_SECONDS = 5.0
 """`true` is repeated because the will of an earlier, half-open connection may arrive after it."""
 MAX_SLASHES = 32
 """In a stream's name. Brokers hang up on a topic that is too deep."""
+SHORTENED_BYTES = (512, 256, 128, 64, 32, 3)
+"""Of each text in an alarm, tried in turn. Three are an ellipsis."""
+
 _RESERVED = str.maketrans({"%": "%25", "+": "%2B", "#": "%23"})
 
 
@@ -103,7 +108,19 @@ class MqttOutlet(Outlet):
                 return None
             seconds = 1
         expiry = math.ceil(seconds) if seconds < 2**31 else None
-        return Message(topic(event, self._config), msgspec.json.encode(event), expiry)
+        message = Message(topic(event, self._config), msgspec.json.encode(event), expiry)
+        return self._fitted(message, event) if isinstance(event, AlarmEvent) else message
+
+    def _fitted(self, message: Message, alarm: AlarmEvent) -> Message:
+        """An alarm that is over the broker's limit goes with its texts cut short, rather than not at all."""
+        for size in SHORTENED_BYTES:
+            if not self._session.misfit(message):
+                break
+            texts = {
+                key: shorten(text, size) for key in ("message", "note", "by") if (text := getattr(alarm, key))
+            }
+            message = message._replace(payload=msgspec.json.encode(replace(alarm, **texts)))
+        return message
 
     def _hold_back(self, message: Message, urgent: bool, alone: bool) -> str | None:
         return self._session.misfit(message) or self._quarantine.holds(message, urgent, alone)

@@ -4,7 +4,6 @@ asyncua is pure Python. In the daemon's process, its start, a large fleet's node
 hold the interpreter's lock and slow ingestion.
 """
 
-import socket
 import subprocess
 import sys
 import threading
@@ -15,8 +14,8 @@ from typing import IO, cast
 import msgspec
 
 from ..config.outputs import OpcuaConfig
-from ..errors import RunError
 from ..protocol.events import StreamEvent
+from ..transport.listening import listen
 from .outlet import Outlet, Refusals
 
 ANSWER_SECONDS = 60.0
@@ -28,11 +27,7 @@ class OpcuaOutlet(Outlet):
     def __init__(self, config: OpcuaConfig) -> None:
         self._config = config
         self._child: subprocess.Popen[bytes] | None = None
-        family = socket.AF_INET6 if ":" in config.address[0] else socket.AF_INET
-        try:
-            socket.create_server(config.address, family=family).close()
-        except OSError as error:
-            raise RunError(f"cannot serve OPC UA on {config.bind}: {error.strerror}") from None
+        listen(config.bind, "opcua").close()  # so that a port in use stops the daemon's start
 
     def connect(self) -> None:
         command = [sys.executable, "-P", "-m", f"{__package__}.opcua_server", self._config.model_dump_json()]

@@ -7,8 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from firmon.core.settings import MAX_CHANNELS
 
-from ..config.file import OneOrMore
-from ..config.section import Section
+from ..config.section import OneOrMore, Section
 from ..protocol.regimes import regime_label
 from ..protocol.wire import MAX_NAME_BYTES, check_name
 from .resampler import Value

@@ -15,7 +15,7 @@ import zmq
 from firmon.core.arrays import Array
 
 from ..config.curve import read_key
-from ..config.hosts import is_loopback
+from ..config.hosts import bindable, is_exposed
 from ..errors import InputError, RunError
 from ..protocol import wire
 from ..protocol.events import VERSION, StreamEvent, decode_event
@@ -47,9 +47,7 @@ class Endpoint:
     server_key_file: Path | None = None
 
     def __post_init__(self) -> None:
-        host = self.address.removeprefix("tcp://").rpartition(":")[0].strip("[]")
-        listens = self.bind and self.address.startswith("tcp://") and host
-        if listens and not is_loopback(host) and self.key_file is None:
+        if self.bind and is_exposed(self.address) and self.key_file is None:
             raise InputError(f"listening on {self.address}, off loopback, needs --key and --server-key")
 
     def open(self, context: zmq.Context[zmq.Socket[bytes]], kind: int, sndhwm: int) -> zmq.Socket[bytes]:
@@ -61,7 +59,7 @@ class Endpoint:
             if self.key_file and self.server_key_file:
                 secure_client(socket, self.key_file, self.server_key_file)
             if self.bind:
-                socket.bind(self.address.replace("//localhost:", "//127.0.0.1:"))  # libzmq binds to no name
+                socket.bind(bindable(self.address))
             else:
                 socket.connect(self.address)
         except zmq.ZMQError as error:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmon.core import Quality
+from firmon.core.arrays import Array
 from firmon.core.bounds.response import frequency_response, step_response
 
 from ..protocol.events import QualityEvent
@@ -18,7 +19,6 @@ _TRENDED = (
     "drift_limit", "process", "margins",
 )  # fmt: skip
 
-Floats = NDArray[np.float64]
 Curves = dict[str, Any]
 
 
@@ -51,7 +51,7 @@ def _log_spaced(length: int) -> NDArray[np.intp]:
     return np.unique(np.geomspace(1, length, POINTS).round().astype(np.intp)) - 1
 
 
-def _extremes(*curves: Floats) -> NDArray[np.intp]:
+def _extremes(*curves: Array) -> NDArray[np.intp]:
     """Indexes that keep the curves' ends, and their highest and lowest point in each stretch."""
     length = len(curves[0])
     width = -(-2 * length // POINTS)

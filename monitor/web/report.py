@@ -5,7 +5,6 @@ import html
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from string import Template
 from typing import Any
 
@@ -14,11 +13,11 @@ from firmon.core import Quality, Settings
 from ..protocol.events import AlarmEvent, QualityEvent, StatusEvent, StreamEvent, Subject, is_news
 from ..protocol.export import encode_json
 from ..stream.certificates import quality_event
+from . import STATIC
 from .log import entry
 from .plots import trend_point
 from .sheet import sheet
 
-STATIC = Path(__file__).with_name("static")
 STYLES = ("vendor/uplot/uPlot.min.css", "css/base.css", "css/tables.css", "css/sheet.css")
 MAX_TREND = 4000
 """Points over time, per output. A longer record is thinned evenly."""
@@ -28,7 +27,7 @@ _IMPORT = re.compile(r'from "\./([\w-]+\.js)"')
 
 def render_report(
     title: str,
-    notes: Sequence[str] | Mapping[str, Sequence[str]],
+    notes: Mapping[str, Sequence[str]],
     events: Sequence[StreamEvent],
     models: Sequence[Quality],
     *,
@@ -38,7 +37,7 @@ def render_report(
 ) -> str:
     """`events` are those of one stream, in order, and `models` the last certificates that it published.
 
-    `notes` are lines, or lines by heading. `utc_offset` is that of the recording's own clock, in seconds;
+    `notes` are lines by heading. `utc_offset` is that of the recording's own clock, in seconds;
     without it the events' times count from the recording's start.
     """
     settings = settings or (models[0].settings if models else None)
@@ -54,13 +53,12 @@ def render_report(
         "alarms": list(alarms.values()),
         "history": [entry(event) for event in reversed(events) if is_news(event)],
     }
-    sections = notes if isinstance(notes, Mapping) else {"The recording and its model": notes}
     return Template(_read("report.html")).substitute(
         title=html.escape(title),
         warnings=_items(warnings),
         notes="".join(
             f"<h3>{html.escape(heading)}</h3><ul>{_items(lines)}</ul>"
-            for heading, lines in sections.items()
+            for heading, lines in notes.items()
             if lines
         ),
         data=encode_json(data).decode().replace("<", r"\u003c"),

@@ -1,6 +1,5 @@
 """The HTTP server: binds, then serves on a thread of its own."""
 
-import logging
 import mimetypes
 import socket
 import threading
@@ -21,8 +20,11 @@ from firmon.core.settings import problems
 
 from ..config.http import HttpConfig
 from ..errors import InputError, RunError
+from ..logs import log
 from ..protocol.events import StreamEvent
 from ..protocol.service import Service, SinkStats
+from ..transport.listening import listen
+from . import STATIC
 from .api import Api
 from .exchange import failure
 from .guard import Guard
@@ -30,9 +32,6 @@ from .live import LiveEvents
 from .models import Models
 from .tokens import Tokens
 
-log = logging.getLogger(__name__)
-
-STATIC = Path(__file__).with_name("static")
 MAX_BODY = 65_536
 MAX_CONNECTIONS = 512
 
@@ -46,7 +45,8 @@ class WebServer:
         self.stats = SinkStats(up=True)
         self._live = LiveEvents(service, self.stats)
         self._server = _uvicorn(Guard(_application(service, self._live), config, tokens), config)
-        listener = _listen(config)
+        listener = listen(config.bind, "http")
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = config.url(listener.getsockname()[1])
         self._thread = threading.Thread(target=self._server.run, args=([listener],), name="http", daemon=True)
         self._thread.start()
@@ -110,14 +110,3 @@ def _uvicorn(app: ASGIApp, config: HttpConfig) -> uvicorn.Server:
     )
     options.load()
     return uvicorn.Server(options)
-
-
-def _listen(config: HttpConfig) -> socket.socket:
-    family = socket.AF_INET6 if ":" in config.address[0] else socket.AF_INET
-    try:
-        listener = socket.create_server(config.address, family=family)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (while")[0]
-        raise RunError(f"cannot listen on http.bind {config.bind}: {cause}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

@@ -16,7 +16,8 @@ def test_a_plant_goes_from_good_to_degraded_though_the_ports_are_taken_and_nothi
         )
         url = line_with(demo, "Dashboard: ").split()[-1]
         assert not url.endswith(":8750")
-        awaited = {"reactor/temp good", "loop/probe good", "loop/no-probe good", "reactor/temp degraded"}
+        awaited = {"reactor/temp good", "loop/probe good", "loop/no-probe good"}
+        awaited |= {"reactor/temp degraded", "loop/probe degraded"}
         while awaited:
             line = line_with(demo, "/")
             assert "reactor/temp degraded" not in line or "gain up" in line
@@ -25,6 +26,6 @@ def test_a_plant_goes_from_good_to_degraded_though_the_ports_are_taken_and_nothi
         assert list(tmp_path.iterdir())
 
         demo.send_signal(signal.SIGINT)
-        assert demo.stdout.read().endswith("1 degraded, 7 good\n")
+        assert demo.stdout.read().endswith("2 degraded, 6 good\n")
         assert (demo.wait(30), demo.stderr.read()) == (0, "")
     assert not list(tmp_path.iterdir())

@@ -46,3 +46,10 @@ def test_a_narrow_screen_still_says_what_is_wrong():
     lines = [click.unstyle(line) for line in made.table(width=60)]
     assert max(map(len, lines)) <= 60
     assert reason in " ".join(line.strip() for line in lines)
+
+
+def test_a_log_tells_the_onset_by_the_clock_in_a_line_on_health_too(capsys):
+    screen, message = board.Screen(Board()), "gain up 20 %, since period 66"
+    screen.show(event("alarm", message=message, since=1.7e9))
+    screen.show(event("status", health="degraded", reason=message))
+    assert capsys.readouterr().out.count(f"since {board.local_time(1.7e9)}") == 2

@@ -150,6 +150,18 @@ def test_messages_over_the_packet_size_block_no_alarm_and_arrive_once_the_limit_
         assert len(broker.retained()) == 33
 
 
+def test_an_alarm_over_the_packet_size_arrives_with_its_texts_cut_short(tmp_path):
+    with (
+        Mosquitto(tmp_path, "allow_anonymous true", "max_packet_size 700") as broker,
+        closing(open_sink(MqttConfig(url=broker.url))) as sink,
+    ):
+        sink.offer([event("alarm", message="gain up " * 50, note="geprüft " * 100, by="Ann")])
+        wait_for(lambda: sink.stats.delivered)
+        alarm = broker.retained()["firmon/alarm/drift/0/reactor/temp"]
+    assert (alarm["active"], alarm["by"]) == (True, "Ann")
+    assert (alarm["message"][:16], alarm["message"][-1], alarm["note"][-1]) == ("gain up " * 2, "…", "…")
+
+
 @pytest.mark.parametrize("seconds", [None, 60])
 def test_the_largest_packet_that_fits_is_taken(tmp_path, seconds):
     with (

@@ -14,10 +14,10 @@ from support.web import CHARTS, HOSTILE
 EVENING = datetime(2024, 3, 4, 21, 0, tzinfo=UTC).timestamp()
 
 
-def report_of(site, name, notes=(), **options):
+def report_of(site, name, notes=None, **options):
     path = site.folder / "report.html"
     events = [event for event in site.events if event.stream == name]
-    path.write_text(render_report(name, notes, events, site.models(name), **options), encoding="utf-8")
+    path.write_text(render_report(name, notes or {}, events, site.models(name), **options), encoding="utf-8")
     return path.as_uri()
 
 
