@@ -91,6 +91,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.labels['apps.kubernetes.io/pod-index']
+            # Shards that start together on different processors must not compile into one folder.
+            - name: FIRMON_CACHE
+              value: /var/lib/firmon/cache/$(SHARD)
           ports:
             - { name: events, containerPort: 5556 }
             - { name: https, containerPort: 8750 }

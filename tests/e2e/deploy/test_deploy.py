@@ -121,18 +121,34 @@ def test_kubernetes_admits_restricted_pods_that_cover_every_shard(tmp_path):
 
         pods = wait_for(all_pods)
     assert {shard_of(pod) for pod in pods} == {Shard(index, replicas) for index in range(replicas)}
+    # Compiled code must outlast a pod, though its root is read-only.
+    for pod in pods:
+        (container,) = pod["spec"]["containers"]
+        (claim,) = (volume for volume in pod["spec"]["volumes"] if "persistentVolumeClaim" in volume)
+        (mount,) = (mount for mount in container["volumeMounts"] if mount["name"] == claim["name"])
+        assert Path(environment_of(pod)["FIRMON_CACHE"]).is_relative_to(mount["mountPath"])
+    assert len({environment_of(pod)["FIRMON_CACHE"] for pod in pods}) == replicas
+
+
+def expand(text, environment):
+    """As a kubelet would."""
+    return re.sub(r"\$\((\w+)\)", lambda match: environment[match[1]], text)
+
+
+def environment_of(pod):
+    (container,) = pod["spec"]["containers"]
+    labels = {f"metadata.labels['{key}']": value for key, value in pod["metadata"]["labels"].items()}
+    environment = {}
+    for entry in container["env"]:
+        value = entry.get("value") or labels[entry["valueFrom"]["fieldRef"]["fieldPath"]]
+        environment[entry["name"]] = expand(value, environment)
+    return environment
 
 
 def shard_of(pod):
-    """Expand the arguments as a kubelet would, and parse them as `firmon run` does."""
+    """Parse the pod's arguments as `firmon run` does."""
     (container,) = pod["spec"]["containers"]
-    labels = {f"metadata.labels['{key}']": value for key, value in pod["metadata"]["labels"].items()}
-    env = {
-        e["name"]: e.get("value") or labels[e["valueFrom"]["fieldRef"]["fieldPath"]] for e in container["env"]
-    }
-    name, *arguments = (
-        re.sub(r"\$\((\w+)\)", lambda match: env[match[1]], word) for word in container["args"]
-    )
+    name, *arguments = (expand(word, environment_of(pod)) for word in container["args"])
     assert name == run.name
     return run.make_context(name, arguments).params["shard"]
 
