@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from firmon.core import certify
-
 PAGE = Path(__file__).parents[2] / "docs" / "library.md"
 
 
@@ -14,7 +12,7 @@ def test_the_examples_run(capsys):
     recording, no_probe, stream = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
     exec(recording, {})
     assert capsys.readouterr().out.startswith("512 ")
-    exec(no_probe, {"certify": certify})
+    exec(no_probe, {})
     gain = re.search(r"value=([0-9.]+)", capsys.readouterr().out)
     assert float(gain[1]) == pytest.approx(1.5, rel=0.1)
     exec(stream, {})
