@@ -14,6 +14,8 @@ _UNITS = {
     "d|days?": DAY,
 }
 _COUNTED_UNIT = re.compile(r"(\d+(?:[.,]\d+)?) *([^\W\d]+) *")
+_AMBIGUOUS = re.compile(r"(?<![\d.,])[1-9]\d{0,2},\d{3}(?!\d)")
+"""Such as 1,200, whose comma may mark decimals or thousands."""
 
 
 def seconds_in(unit: str) -> float | None:
@@ -24,7 +26,7 @@ def seconds_in(unit: str) -> float | None:
 def parse_duration(text: str) -> float | None:
     """The seconds in `90s`, `15m` or `1 h 30 min`; None for any other text."""
     total, text = 0.0, text.strip().lower()
-    if not text or _COUNTED_UNIT.sub("", text):
+    if not text or _COUNTED_UNIT.sub("", text) or _AMBIGUOUS.search(text):
         return None
     for count, unit in _COUNTED_UNIT.findall(text):
         if (seconds := MINUTE if unit == "m" else seconds_in(unit)) is None:

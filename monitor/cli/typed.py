@@ -15,11 +15,11 @@ import numpy as np
 from firmon.core.durations import parse_duration
 from firmon.core.systems.given import MOST_STEP_SAMPLES
 
+from ..config.toml import read_toml
 from ..errors import InputError
 from ..protocol.regimes import regime_label
-from ..recordings.files import read_cells
-from ..recordings.files.numbers import is_number
-from ..recordings.loops import unit_of
+from ..recordings.files.numbers import read_numbers
+from ..recordings.steps import read_step_response
 
 ALIASES = {
     "controller": {"kc": "kp", "k": "kp", "gain": "kp", "tn": "ti", "tv": "td"},
@@ -38,7 +38,6 @@ _FORMS = {
 }
 _TIMES = ("ti", "td", "time_constant", "dead_time")
 _KEY = re.compile(r"[,;\s]*[\"']?([^\W\d][\w-]*(?: (?:constant|time))?)[\"']? *[=:]")
-_TIME = re.compile(r"(t|time|zeit|temps|tiempo|tempo)\b", re.IGNORECASE)
 _LARGEST_FILE = 1 << 24
 
 
@@ -48,7 +47,7 @@ def understood(given: Mapping[str, Any]) -> dict[str, Any]:
     for name in ALIASES.keys() & given.keys():
         try:
             settings[name] = _tables(name, _parsed(name, given[name]))
-        except (ValueError, OSError, RecursionError) as error:
+        except (InputError, ValueError, OSError, RecursionError) as error:
             raise InputError(f"--{name}: {error}") from None
     if isinstance(regimes := given.get("idle_regimes"), str):
         settings["idle_regimes"] = [regime_label(label) for label in re.split("[,;]", regimes.strip("[]"))]
@@ -75,14 +74,11 @@ def at_rate(value: Any, sample_rate: float | None) -> Any:
 
 
 def number(text: str, is_time: bool = False) -> float:
-    """With either decimal mark. A time may have a unit, and is then in seconds."""
-    text = unicodedata.normalize("NFKC", text)
-    with suppress(ValueError):
-        if "_" not in text and not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
-            return float(text.replace(",", ".").replace("−", "-"))
+    """As a spreadsheet may spell it. A time may have a unit, and is then in seconds."""
+    text = unicodedata.normalize("NFKC", text).strip()
     if is_time and (seconds := parse_duration(text)) is not None:
         return seconds
-    raise ValueError(f"{text!r} is not a number")
+    return read_numbers([text], [0])[0]
 
 
 def _parsed(name: str, value: Any) -> Any:
@@ -109,11 +105,14 @@ def _from_file(name: str, path: Path) -> Any:
         raise ValueError(f"{path} is larger than {_LARGEST_FILE >> 20} MB")
     match path.suffix.lower():
         case ".json":
-            content = json.loads(path.read_bytes())
+            try:
+                content = json.loads(path.read_bytes())
+            except ValueError as error:
+                raise ValueError(f"{path} is not valid JSON: {error}") from None
         case ".toml":
-            content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            content = read_toml(path)
         case _ if name == "reference":
-            return _step_response(path)
+            return read_step_response(path)
         case _:
             raise ValueError(f"{path} must be named .json or .toml")
     models = content if isinstance(content, list) else [content]
@@ -128,35 +127,6 @@ def _exported_steps(model: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [
         {"step": step, "times": (np.arange(np.size(step)) * model["dt"]).tolist()} for step in model["step"]
     ]
-
-
-def _step_response(path: Path) -> dict[str, Any]:
-    """One column with a value for each sample, or two: the time and the value."""
-    headings: list[str] = []
-    rows: list[list[float]] = []
-    for line, row in enumerate(read_cells(path), start=1):
-        if not (cells := list(filter(None, row))):
-            continue
-        if not rows and not any(map(is_number, cells)):
-            headings = cells
-            continue
-        try:
-            rows.append(list(map(number, cells)))
-        except ValueError as error:
-            raise ValueError(f"{path}, line {line}: {error}") from None
-    timed = [i for i, heading in enumerate(headings) if _TIME.match(heading)]
-    if len(rows) < 2 or {len(row) for row in rows} not in ({2}, *([] if timed else [{1}])):
-        raise ValueError(f"{path} must hold a step response: one column of values, or times and values")
-    columns = list(map(list, zip(*rows, strict=True)))
-    if len(columns) == 1:
-        return {"step": columns[0]}
-    times, step = reversed(columns) if timed == [1] else columns
-    if not (times[0] >= 0 and (np.diff(times) > 0).all()):
-        raise ValueError(f"the times in {path} must rise from 0 or more")
-    unit = unit_of(headings[timed[0]]) if timed else ""
-    if (seconds := parse_duration(f"1 {unit or 's'}")) is None:
-        raise ValueError(f"the times in {path} are in {unit!r}, which is no unit of time")
-    return {"step": step, "times": np.multiply(times, seconds).tolist()}
 
 
 def _tables(name: str, value: Any) -> Any:

@@ -1,6 +1,5 @@
 """The base of every table in the configuration file."""
 
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Self
@@ -18,6 +17,7 @@ from pydantic import (
 from firmon.core.settings import problems
 
 from ..errors import InputError
+from .toml import read_toml
 
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 """A list of texts may be given as its only item."""
@@ -30,16 +30,9 @@ class Section(BaseModel):
 
     @classmethod
     def read(cls, path: Path, fill_in: Callable[[str], str] = str) -> Self:
-        """From a TOML file, whose text goes through `fill_in` first. An InputError lists every fault."""
+        """From a file, as `read_toml` reads it. An InputError lists every fault."""
         try:
-            table = tomllib.loads(fill_in(path.read_text("utf-8-sig")))
-            return cls.model_validate(table, context={"folder": path.absolute().parent})
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path} is not valid TOML: {error}") from None
+            return cls.model_validate(read_toml(path, fill_in), context={"folder": path.absolute().parent})
         except ValidationError as error:
             raise InputError("\n  ".join([f"{path} is wrong:", *problems(error)])) from None
 

@@ -47,4 +47,6 @@ def test_a_typed_duration_is_read_whole_or_not_at_all():
         5400,
         129_600,
     ]
-    assert {parse_duration(text) for text in ("", "10", "-5s", "1h30", "3 kg", "1e3s", "h")} == {None}
+    assert {parse_duration(text) for text in ("", "10", "-5s", "1h30", "3 kg", "1e3s", "h", "1,200 s")} == {
+        None
+    }

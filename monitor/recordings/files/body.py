@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from .cells import Integers, Mask, arrow, chosen, ends, is_digit, matching
+from .cells import Integers, Mask, arrow, chosen, ends, is_digit, matching, texts
 from .layout import Layout, Row
 from .lines import BLANKS, chunks, single_blanks, split_cells, unfolded
 from .table import Batch, Tally
@@ -132,8 +132,8 @@ class Body:
         kept[list(odd)] = True
         order, merged = arrow(source[kept]), {}
         for i in self._wanted:
-            added = [pa.array([row[i] for row in odd.values()], pa.string())] if odd else []
-            merged[i] = pa.concat_arrays([parsed.cells[i], *added]).take(order)
+            added = texts([row[i] for row in odd.values()])
+            merged[i] = pa.concat_arrays([parsed.cells[i], added]).take(order)
         return Batch(numbers[kept], merged)
 
 

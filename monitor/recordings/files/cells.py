@@ -1,5 +1,7 @@
 """What is done to a whole column of cells at once."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,6 +25,13 @@ def arrow(values: NDArray[np.generic]) -> pa.Array:
         return pa.array(values)
     buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def texts(cells: Sequence[str]) -> pa.Array:
+    """As `arrow`, for text."""
+    data = [cell.encode() for cell in cells]
+    offsets = np.cumsum([0, *map(len, data)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(data), pa.py_buffer(offsets), pa.py_buffer(b"".join(data)))
 
 
 def chosen(cells: pa.Array, which: Mask) -> pa.Array:

@@ -11,7 +11,19 @@ import pyarrow.compute as pc
 from ...errors import InputError
 from ...protocol.regimes import Regime, regime_label
 from ...protocol.wire import MAX_NAME_BYTES
-from .cells import Floats, Integers, Mask, chosen, encoded, ends, floats, look_like_numbers, matching, trimmed
+from .cells import (
+    Floats,
+    Integers,
+    Mask,
+    chosen,
+    encoded,
+    ends,
+    floats,
+    look_like_numbers,
+    matching,
+    texts,
+    trimmed,
+)
 from .table import Column, Tally
 
 EMPTY = np.nan
@@ -149,6 +161,27 @@ class NumberReader:
         return values
 
 
+def read_numbers(
+    cells: Sequence[str], lines: Sequence[int], beside: Sequence[Sequence[str]] = ()
+) -> list[float]:
+    """A few cells that must all be numbers with no unit. Raises ValueError for the first that is not.
+
+    The columns `beside` them may show what a comma means.
+    """
+    mark = decimal_mark(cells) or decimal_mark(cell for other in beside for cell in other)
+    reader = NumberReader("", Column("", []), [], mark)
+    values: list[float] = reader.read(texts(cells), np.array(lines)).tolist()
+    for line, cell, value in zip(lines, cells, values, strict=True):
+        where = f"line {line}: " if line else ""
+        if not np.isfinite(value):
+            raise ValueError(f"{where}{cell!r} is not a number")
+        if mark is None and "," in cell:
+            raise ValueError(
+                f"{where}{cell!r} is not a number as it stands: its comma may mark decimals or thousands"
+            )
+    return values
+
+
 class RegimeReader:
     """Reads a column of labels, batch by batch, as their positions in `labels`."""
 
@@ -158,8 +191,8 @@ class RegimeReader:
         self._bad = Tally()
 
     def read(self, cells: pa.Array, lines: Integers) -> Floats:
-        texts, which = encoded(cells)
-        codes: Floats = np.array([self._code(text) for text in texts], float)[which]
+        distinct, which = encoded(cells)
+        codes: Floats = np.array([self._code(text) for text in distinct], float)[which]
         self._bad.add(codes == BAD, lines, cells)
         return codes
 

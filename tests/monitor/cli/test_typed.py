@@ -60,6 +60,7 @@ def test_models_from_files(tmp_path):
     ("text", "cause"),
     [
         ("kp=1,400", "'1,400' is not a number"),
+        ("kp=1 ti=1,200s", "'1,200s' is not a number"),
         ("kp=1,kc=2", "kp is given twice"),
         ("kp=1,kp=2", "kp is given twice"),
         ("1,2,3,4", "kp, ti and td"),
@@ -69,6 +70,31 @@ def test_models_from_files(tmp_path):
 def test_what_is_not_understood_is_refused(text, cause):
     with pytest.raises(InputError, match=cause):
         typed("controller", text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t;y;note\n0;0;ok\n1;0,5;\n2;1,297;ok\nExported by Ann\n",
+        "# model 7\nstep\n０．０\n0.5\n1.297\n\n",
+        '0,"0"\n\n1,"0,5"\n2,"1,297"\n',
+    ],
+)
+def test_a_step_response_as_it_is_saved(tmp_path, text):
+    (tmp_path / "step.csv").write_text(text, encoding="utf-8")
+    assert at_rate(typed("reference", tmp_path / "step.csv"), 1) == {"step": [0, 0.5, 1.297]}
+
+
+@pytest.mark.parametrize("first", ["n/a", "#DIV/0!", ""])
+def test_a_lost_first_value_does_not_shift_a_step_response(tmp_path, first):
+    (tmp_path / "step.csv").write_text(f"step\n{first}\n0.5\n1\n1\n")
+    with pytest.raises(InputError, match="line 2"):
+        typed("reference", tmp_path / "step.csv")
+
+
+def test_a_tuning_as_a_spreadsheet_spells_it():
+    tuning = understood({"controller": {"kp": "(0.25)", "ti": "1.200,5", "td": "1 200"}})
+    assert tuning == {"controller": {"kp": -0.25, "ti": 1200.5, "td": 1200}}
 
 
 def test_idle_regimes_are_labels():

@@ -82,6 +82,7 @@ def test_check_lists_every_error_by_key(file):
         ("", "utf-8", "streams: is required"),
         ("[streams]", "utf-8", "streams: needs a table"),
         ("[streams.reactor/temp]", "utf-8", "not valid TOML.*line 1"),
+        ("[storage]\ndir = “state”", "utf-8", "line 2.*a left double quotation mark"),
         (STREAM, "utf-16", "save it as UTF-8"),
         (f'[webhook]\nurl = "http://127.0.0.1/"\n{STREAM}', "utf-8", "webhook: should be a valid list"),
     ],
