@@ -17,8 +17,7 @@ from ..durations import figures, span, time_unit
 from ..model.design import Design
 from .descent import descend
 from .fitting import fit_inputs
-from .forms import two_lags
-from .moves import AMOUNTS, DELAY, GAIN, MAIN, SECOND, Move, Path, gain_move
+from .moves import AMOUNTS, DELAY, GAIN, MAIN, Move, Path, gain_move
 from .terms import reaches_low_enough
 
 PRICE = 12.0
@@ -33,6 +32,9 @@ UNEXPLAINED = 0.35
 """If the best explanation leaves this share of the change, noise apart, none is given."""
 LEAST_NOISE = 1e-3
 """As a share of the baseline."""
+FAINT_NOISE = 0.1
+"""Of the mean variance, in the directions that the flips miss. Loads crowd the noise into the slow ones, and
+more than this would drown the fast ones, which alone can then tell a lag from a gain."""
 LONGEST_FLIP = 4.0
 """In usual lengths."""
 MOST_MOVES = 4
@@ -87,20 +89,22 @@ class Origin:
 
     def _whitener(self, errors: Array) -> Array:
         """The map that gives the noise of the change a variance of 1 in each direction."""
-        everywhere, flips = np.eye(len(self.x)), self.usual.flips.T
+        rank, flips = len(self.x), self.usual.flips.T
+        least = (LEAST_NOISE**2 * energy(self.x) + TINY) / rank * np.eye(rank)
         # A flip that the data does not bound is stretched without limit, and says nothing of the rest.
-        usual = _covariance(shorten(flips, LONGEST_FLIP * math.sqrt(np.median(energy(flips)))).T, everywhere)
-        least = (LEAST_NOISE**2 * energy(self.x) + TINY) / len(self.x) * everywhere
-        covariance = _covariance(errors, usual + TINY * everywhere) + (0 if self.exact else usual) + least
+        usual, unseen = _scatter(shorten(flips, LONGEST_FLIP * math.sqrt(np.median(energy(flips)))).T)
+        usual += unseen * FAINT_NOISE * np.trace(usual) / rank * np.eye(rank) + least
+        # A few errors show the size of the noise, but of its directions only those of an upset in them.
+        measured, unseen = _scatter(errors)
+        size = np.trace(np.linalg.solve(usual, measured)) / rank
+        covariance = measured + unseen * size * usual + (least if self.exact else usual)
         return np.linalg.inv(np.linalg.cholesky(covariance))
 
 
-def _covariance(errors: Array, shape: Array) -> Array:
-    """A few errors show the size of the noise but not its directions, which are then those of `shape`."""
+def _scatter(errors: Array) -> tuple[Array, float]:
+    """The covariance of some errors, one a column; and the share of the true one that so few may miss."""
     rank, count = errors.shape
-    measured, trust = errors @ errors.T / max(count, 1), count / (count + 2 * rank)
-    result: Array = trust * measured + (1 - trust) * np.trace(measured) * (shape / np.trace(shape))
-    return result
+    return errors @ errors.T / max(count, 1), 2 * rank / (count + 2 * rank)
 
 
 @dataclass(eq=False)
@@ -216,10 +220,9 @@ def _clause(move: Move, path: Path, amounts: Array) -> str:
         if not reaches_low_enough(path.fits.best):
             return f"time constant {direction} {100 * abs(factor - 1):.0f} %"
         return times(old, old * factor)
-    form = path.fits.best.form
     if move.term == "second lag":
-        old = float(two_lags(form.lag, form.damping)[1]) * seconds
-        return times(old, old * math.exp(amounts[SECOND]))
+        return times(*seconds * path.lags(np.array([np.zeros(AMOUNTS), amounts]))[1])
+    form = path.form
     if move.term == "damping":
         return f"damping from {figures(form.damping)} to {figures(form.damping * math.exp(amount))}"
     old, unit = 1 / (2 * math.pi * form.lag * seconds), "Hz" if rate else "cycles a sample"

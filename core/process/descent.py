@@ -32,8 +32,13 @@ def linearised(function: Batched, point: Array) -> tuple[Array, Array]:
     return values[0], (values[1:] - values[0]) / DIFFERENCE
 
 
-def descend(residuals: Batched, starts: Array, low: Array, high: Array) -> tuple[Array, float]:
-    """From the best of `starts`: the parameters with the least sum of squared residuals, and that sum."""
+def descend(
+    residuals: Batched, starts: Array, low: Array, high: Array, negligible: float = 0.0
+) -> tuple[Array, float]:
+    """From the best of `starts`: the parameters with the least sum of squared residuals, and that sum.
+
+    The search ends once a step would lower the sum by less than `negligible`.
+    """
     point, cost = _best(residuals, np.clip(starts, low, high))
     for _ in range(MOST_STEPS):
         residual, slopes = linearised(residuals, point)
@@ -43,14 +48,14 @@ def descend(residuals: Batched, starts: Array, low: Array, high: Array) -> tuple
         axes, strengths, directions = np.linalg.svd(slopes / lengths[:, None], full_matrices=False)
         reducible = directions @ residual
         promised = float(energy(reducible))
-        if promised <= SETTLED * cost:
+        if promised <= max(SETTLED * cost, negligible):
             break
         along = strengths * reducible / (strengths**2 + DAMPINGS[:, None])
         trials = np.clip(point - along @ axes.T / lengths, low, high)
         trial, trial_cost = _best(residuals, trials[:1])
         if not cost - trial_cost >= GOOD_STEP * promised:
             trial, trial_cost = _best(residuals, trials)
-        settled = not trial_cost < (1 - SETTLED) * cost
+        settled = not cost - trial_cost > max(SETTLED * cost, negligible)
         if trial_cost < cost:
             point, cost = trial, trial_cost
         if settled:

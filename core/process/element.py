@@ -12,7 +12,7 @@ from ..arrays import TINY, Array, energy
 from ..bounds.region import Spread
 from ..model import basis
 from ..model.design import Design
-from .forms import unit_response
+from .forms import Form, unit_response
 
 SKETCH_POINTS = 96
 MOST_CELLS = 2**18
@@ -43,6 +43,8 @@ class Element:
     """The noise of x, where it is known."""
     basis_fit: float
     """The share of the output that the basis model explains, noise apart."""
+    crosstalk: Array | float = 0.0
+    """What the basis misses of the other inputs' responses, as `beyond_basis` gives it."""
 
     @cached_property
     def axes(self) -> Array:
@@ -89,6 +91,13 @@ class Element:
         moving = self.sketch.frequencies[self.sketch.frequencies > 0]
         return (float(moving.min()), float(moving.max())) if len(moving) else (0.5, 0.5)
 
+    @cached_property
+    def middle_frequency(self) -> float:
+        """Half of the response's energy lies below it."""
+        frequencies, weights, response = self.sketch
+        energies = (abs(weights * response) ** 2).cumsum()
+        return float(frequencies[np.argmax(energies >= energies[-1] / 2)])
+
     def noise(self, functions: Array) -> Array:
         """A bound on each row times the error of `target`; 0 where the noise is not known."""
         return self.spread.each(functions @ self.axes) if self.spread else np.zeros(len(functions))
@@ -98,6 +107,14 @@ class Element:
         if self.spread is None or flips is None:
             return 0.0
         return math.sqrt(ranked(self.spread, energy(flips.T)))
+
+    def beyond_basis(self, form: Form) -> Array:
+        """The spectrum of what the basis model would miss of this form's output."""
+        design = self.design
+        output = np.zeros(design.spectrum.shape[1], complex)
+        output[design.lines] = form.response(design.frequencies) * design.spectrum[self.input, design.lines]
+        result: Array = output - design.output(design.estimate(output))
+        return result
 
     def whole_statistics(self, shapes: Array) -> Array:
         """The x that each shape would give, at a gain of 1 and with no other input."""

@@ -11,12 +11,12 @@ from itertools import product
 
 import numpy as np
 
-from ..arrays import TINY, Array, energy
+from ..arrays import TINY, Array, energy, median
 from ..bounds.region import Spread
 from ..model.design import Design
 from .descent import descend, linearised
 from .element import Element
-from .forms import FIRST_ORDER, SECOND_ORDER, WITH_LEAD, Form, unit_response
+from .forms import FIRST_ORDER, LOG_LAG, SECOND_ORDER, WITH_LEAD, Form, shape_of_lags, unit_response
 
 FITS = 0.9
 """A form fits if it leaves, noise apart, at most a tenth of the response."""
@@ -29,6 +29,9 @@ SIGNIFICANT = 1.7
 CROSSTALK = 0.05
 """With several inputs, up to this share of one's response may be what the basis misses of the others'. A form
 with a lead would follow that, and give any static gain at all."""
+SPECTRUM_ERROR = 0.2
+"""An input that does not repeat is known by the spectrum of its first hours. At any frequency, that may be
+off by this share, which is what two strongly coupled loops need."""
 UNRELATED = 0.6
 """A form that misses this much of the basis model's response matches its statistic only by accident."""
 BASIS_ALLOWANCE = 1.2
@@ -40,6 +43,10 @@ LONGEST_LAG = 1000
 """In radians of the lowest frequency: by then a lag is an integrator."""
 DAMPINGS = (1e-4, 100.0)
 MOST_LEAD = 100.0
+NEAR_EQUAL_LAGS = 1.1
+"""A damping: that of two lags of which one is 2.4 times the other."""
+NEGLIGIBLE = 0.1
+"""A search ends once it would move the statistic by less than this share of its usual noise."""
 ROUNDING = 1e-9
 """A slope this small beside the others is lost in the rounding of its finite difference."""
 
@@ -90,11 +97,32 @@ class Fit:
         """How much of the response the form explains, noise apart."""
         return 1 - self.misfit / self.element.size
 
+    def chance(self, rows: Array) -> Array:
+        """A bound on each row times the error that the element's target would have, were this the plant."""
+        return np.hypot(self.element.noise(rows), self.spectrum_error(rows))
+
+    def spectrum_error(self, rows: Array) -> Array:
+        """The same for the error of the form's own statistic, which rests on the input's spectrum.
+
+        Inside the basis, any spectrum gives the same statistic. So only what lies beyond it can be weighed
+        wrongly, and only at the frequencies on which a row draws.
+        """
+        element, design = self.element, self.element.design
+        if design.settings.periodic and not design.settings.instruments:
+            return np.zeros(len(rows))
+        drawn = abs(np.array([design.output(row) for row in rows @ element.axes]))
+        result: Array = SPECTRUM_ERROR * (drawn @ self._beyond_basis) * energy(rows) / (energy(drawn) + TINY)
+        return result
+
+    @cached_property
+    def _beyond_basis(self) -> Array:
+        return abs(self.element.beyond_basis(self.form) + self.element.crosstalk)
+
     def or_richer(self, richer: "Fit | None") -> "Fit":
         if richer is None or richer.misfit > WORTH_A_TERM * self.distance:
             return self
         direction = richer.statistic - self.statistic
-        noise = self.element.noise(direction[None])[0] / math.sqrt(energy(direction) + TINY)
+        noise = self.chance(direction[None])[0] / math.sqrt(energy(direction) + TINY)
         return richer if self.distance**2 - richer.distance**2 > (SIGNIFICANT * noise) ** 2 else self
 
     def response(self, frequencies: Array) -> tuple[Array, Array]:
@@ -143,12 +171,9 @@ class Fits:
         """None where it is not needed, or has more parameters than the statistic."""
         if not self._is_worth_trying(SECOND_ORDER, self.first_order):
             return None
-        first = self.first_order.form
-        # Some of what the first-order form took for dead time may be a second lag.
-        seconds = np.array([0.1, 0.3, 0.6, 1.0]) * np.clip(first.dead_time, 1, max(first.lag, 1))
-        lags = np.sqrt(first.lag * seconds)
-        dampings = (first.lag + seconds) / (2 * lags)
-        fit = self._fit(np.column_stack([first.dead_time - seconds, np.log(lags), np.log(dampings)]))
+        fit = self._fit_of(self._two_lags())
+        if fit.form.damping < NEAR_EQUAL_LAGS:  # the best form may lie beyond them, and oscillate
+            fit = self._fit(fit.form.shape[None])
         if fit.share >= FITS:
             return fit
         resonances = -np.log(2 * np.pi * np.geomspace(*self.element.band, 32))
@@ -195,28 +220,59 @@ class Fits:
         far = np.array(list(product(dead_times, lag + np.arange(-1.0, 3.0), np.log([1.1, 2.0]), leads)))
         return min(near, self._fit(far), key=lambda each: each.misfit)
 
+    def _two_lags(self) -> Array:
+        """The best shape with two real lags.
+
+        A short second lag acts as a dead time, but for a term in its square. So the search moves the sum of
+        the two, and that square: in a shape's own parameters it would crawl along a curved valley.
+        """
+        first, (low, high) = self.first_order.form, _shape_limits(self.element, FIRST_ORDER)
+
+        def shapes(points: Array) -> Array:
+            delay, log_main, square = points.T
+            second = np.sqrt(square)
+            return shape_of_lags(np.maximum(delay - second, EARLIEST), np.exp(log_main), second)
+
+        seconds = np.array([0.1, 0.3, 0.6, 1.0]) * np.clip(first.dead_time, 1, max(first.lag, 1))
+        starts = np.column_stack([np.tile(first.shape, (len(seconds), 1)), seconds**2])
+        start = starts[[self.element.disagreements(shapes(starts)).argmin()]]
+        low, high = np.r_[low, SHORTEST_LAG**2], np.r_[high, math.exp(2 * high[LOG_LAG])]
+        found = descend(lambda points: self._residuals(shapes(points)), start, low, high, self._negligible)[0]
+        result: Array = shapes(found[None])[0]
+        return result
+
     def _fit(self, starts: Array) -> Fit:
-        """Descend from the start that is most like the basis model. The gain is solved for at each step."""
-        element, target = self.element, self.element.target
-
-        def gains(statistics: Array) -> Array:
-            result: Array = statistics @ target / (energy(statistics) + TINY)
-            return result
-
-        def residuals(shapes: Array) -> Array:
-            statistics = element.statistics(shapes)
-            result: Array = target - gains(statistics)[:, None] * statistics
-            return result
-
-        low, high = shape_limits(element, starts.shape[1])
+        """Descend from the start that is most like the basis model."""
+        low, high = _shape_limits(self.element, starts.shape[1])
         starts = np.clip(starts, low, high)
-        shape = descend(residuals, starts[[element.disagreements(starts).argmin()]], low, high)[0]
-        unit, slopes = linearised(element.statistics, shape)
-        gain = float(gains(unit))
-        return Fit(element, Form(gain, shape, element.integrating), gain * np.vstack([unit, slopes]))
+        start = starts[[self.element.disagreements(starts).argmin()]]
+        return self._fit_of(descend(self._residuals, start, low, high, self._negligible)[0])
+
+    def _fit_of(self, shape: Array) -> Fit:
+        unit, slopes = linearised(self.element.statistics, shape)
+        gain = float(self._gains(unit))
+        return Fit(
+            self.element, Form(gain, shape, self.element.integrating), gain * np.vstack([unit, slopes])
+        )
+
+    def _gains(self, statistics: Array) -> Array:
+        """The best one for each shape's statistic, so that no search need move it."""
+        result: Array = statistics @ self.element.target / (energy(statistics) + TINY)
+        return result
+
+    def _residuals(self, shapes: Array) -> Array:
+        statistics = self.element.statistics(shapes)
+        result: Array = self.element.target - self._gains(statistics)[:, None] * statistics
+        return result
+
+    @cached_property
+    def _negligible(self) -> float:
+        """A fall in the squared distance that is not worth another step."""
+        flips = self.element.flips
+        return 0.0 if flips is None else NEGLIGIBLE**2 * float(median(flips.T**2).min())
 
 
-def shape_limits(element: Element, parameters: int) -> tuple[Array, Array]:
+def _shape_limits(element: Element, parameters: int) -> tuple[Array, Array]:
     """The least and the greatest shape that is tried."""
     longest = LONGEST_LAG / (2 * np.pi * element.band[0])
     low = [EARLIEST, math.log(SHORTEST_LAG), math.log(DAMPINGS[0]), -MOST_LEAD]
@@ -236,12 +292,14 @@ def fit_inputs(design: Design, x: Array, spread: Spread | None = None, basis_fit
         return alone
     # Under feedback the inputs move together, and what one's basis misses would be put down to the others.
     explained = np.zeros((len(alone), len(x)))
+    missed = np.zeros((len(alone), design.spectrum.shape[1]), complex)
     for input, fits in enumerate(alone):
         if not fits.obstacle and fits.best.share >= FITS:
             form = fits.best.form
             explained[input] = form.gain * fits.element.whole_statistics(form.shape[None])[0]
-    others = explained.sum(axis=0) - explained
+            missed[input] = fits.element.beyond_basis(form)
+    own, crosstalk = x - explained.sum(axis=0) + explained, missed.sum(axis=0) - missed
     return [
-        Fits(Element(design, input, x - others[input], spread, basis_fit), unbounded)
+        Fits(Element(design, input, own[input], spread, basis_fit, crosstalk[input]), unbounded)
         for input in range(len(alone))
     ]

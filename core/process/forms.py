@@ -81,6 +81,12 @@ def two_lags(lag: float, damping: Array | float) -> tuple[Array, Array]:
     return lag * (damping + split), lag * (damping - split)
 
 
+def shape_of_lags(dead_time: Array, one: Array, other: Array) -> Array:
+    """The second-order shapes that have these two lags."""
+    lag = np.sqrt(one * other)
+    return np.stack([dead_time, np.log(lag), np.log((one + other) / (2 * lag))], axis=-1)
+
+
 def _fractions(shapes: Array) -> list[tuple[Array, Array | float]]:
     """The form as a weighted sum of first-order lags, which are complex for a resonance."""
     lag = np.exp(shapes[..., LOG_LAG, None])

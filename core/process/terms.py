@@ -24,6 +24,8 @@ CLEAR_RESPONSE = 2.0
 """The errors are taken to be linear in the noise, so the response must be this many times that noise."""
 HIDDEN_MISFIT = 1.0
 """A form that misses the plant also misplaces its own parameters, by about as much. The bounds add that."""
+ROUGH_LAG = 0.3
+"""With a larger error, a lag that seems long may yet be short."""
 LEAST_ERROR = 1e-5
 """As a share of the response: what the search for the best form may leave."""
 
@@ -184,8 +186,11 @@ def _resonance(fit: Fit) -> Process:
 
 
 def _lag(fit: Fit, lag: float, error: float) -> Bounded:
-    """The data sees the square of a short lag, and the reciprocal of a long one."""
-    return Bounded.of(1, math.sqrt(max(1 - 2 * error, 0)), _above(error), unit=lag * _seconds(fit))
+    """The data sees the reciprocal of a long lag. Of a short one it may see only the square."""
+    shortest = math.sqrt(max(1 - 2 * error, 0))
+    if error < ROUGH_LAG and 2 * math.pi * fit.element.middle_frequency * lag > 1:
+        shortest = 1 / (1 + error)
+    return Bounded.of(1, shortest, _above(error), unit=lag * _seconds(fit))
 
 
 def _dead_time(fit: Fit, dead_time: float, error: float, lag_error: float) -> Bounded:
@@ -228,7 +233,7 @@ def _errors(fit: Fit, rows: Array) -> list[float]:
     if _why_no_bounds(fit):
         return [math.nan] * len(rows)
     form_error = HIDDEN_MISFIT * fit.misfit + LEAST_ERROR * fit.element.size
-    return list(fit.element.noise(rows) + form_error * np.sqrt(energy(rows)))
+    return list(fit.chance(rows) + form_error * np.sqrt(energy(rows)))
 
 
 def _above(error: float) -> float:

@@ -173,7 +173,6 @@ def _worked(jobs: Sequence[Job]) -> Iterator[Outcome]:
     if workers < 2:
         yield from map(_outcome, jobs)
         return
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each worker has one core
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
     try:
         yield from (future.result() for future in as_completed([pool.submit(_outcome, job) for job in jobs]))

@@ -71,6 +71,16 @@ def test_the_words_say_from_what_to_what(sizes, words, numbers):
     assert [float(number) for number in found.groups()] == pytest.approx(numbers, rel=0.02)
 
 
+def test_a_new_second_lag_is_called_so():
+    loop = Loop()
+    before, after = (Dynamics(1.5, lags, 10.0) for lags in ((60.0,), (60.0, 12.0)))
+    responses = (
+        lambda frequencies, plant=plant: plant.response(frequencies)[None] for plant in (before, after)
+    )
+    words = described(loop.model, loop.record(loop.period).r, *responses, noise=0.002)
+    assert float(re.fullmatch(r"second lag from 0 s to (\S+) s", words)[1]) == pytest.approx(12, rel=0.05)
+
+
 @pytest.mark.parametrize("element", [(0, 0), (0, 1), (1, 0), (1, 1)])
 def test_the_element_of_a_column_is_named(element):
     output, input = element

@@ -82,13 +82,23 @@ def test_the_example_of_the_docs_runs(capsys):
     assert printed == pytest.approx(expected, rel=0.05)
 
 
-def test_what_the_basis_misses_of_one_input_does_not_spoil_the_gain_of_another():
-    model = {"periodic": False, "period": 16, "basis": "laguerre", "order": 9, "pole": 0.79, "delay": 3}
-    held = []
-    for seed in range(10, 14):
-        record = example_loop("column", seed=seed, excitation=Dither(0.3, 300)).record(12000)
-        terms = certify(record.u, record.y[:, 0], record.r, **model).process
-        held += [
-            each.gain.low < true < each.gain.high for each, true in zip(terms, (12.8, -18.9), strict=True)
-        ]
-    assert_rate_at_least(held, 0.95)
+@pytest.mark.parametrize(("order", "pole", "delay"), [(6, 0.85, 2), (10, 0.85, 1)])
+def test_what_the_basis_misses_of_one_input_does_not_spoil_the_terms_of_another(order, pole, delay):
+    model = {
+        "periodic": False,
+        "period": 16,
+        "basis": "laguerre",
+        "order": order,
+        "pole": pole,
+        "delay": delay,
+    }
+    held, bounded = [], []
+    for seed in range(12):
+        loop = example_loop("column", seed=seed, excitation=Dither(0.3, 300))
+        record = loop.record(8000)
+        found = certify(record.u, record.y[:, 0], record.r, **model, sample_rate=1 / loop.scan).process
+        for terms, true in zip(found, loop.dynamics()[0], strict=True):
+            held += [getattr(terms, name).holds(truth) for name, truth in true.first_order.items()]
+            bounded.append(None not in (terms.gain.low, terms.gain.high))
+    assert_rate_at_least(held, 0.97)
+    assert_rate_at_least(bounded, 0.95)
