@@ -1,4 +1,6 @@
+import compileall
 import os
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,9 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         # Each worker has one core. Its BLAS threads would spin while they wait for another.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        # Under PYTHONDONTWRITEBYTECODE, each firmon process would compile the source anew.
+        for package in ("core", "monitor"):
+            compileall.compile_dir(Path(__file__).parents[1] / package, quiet=2)
         prepare()
         Loop().run(1)
 

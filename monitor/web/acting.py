@@ -41,7 +41,7 @@ class _OnAlarms(Body):
     glob: bool = True
 
     def _action(self, verb: Verb, stream: str, **fields: Any) -> Action:
-        shared = self.model_dump(include={"alarm", "output", "regime", "seen", "by", "note"})
+        shared = {key: getattr(self, key) for key in ("alarm", "output", "regime", "seen", "by", "note")}
         return Action(verb, stream, **shared | fields)
 
     def _views(self, service: Service) -> list[StreamView]:

@@ -47,6 +47,8 @@ def summary(view: StreamView, alive: bool) -> dict[str, Any]:
 
 
 def _worst(view: StreamView, alarm: str, badness: Callable[[QualityEvent], float]) -> QualityEvent | None:
+    if len(view.qualities) == 1 and not view.other_qualities:
+        return view.qualities[0]
     alarmed = {(a.output, a.regime) for a in view.alarms if a.active and a.name == alarm}
     in_alarm = [q for q in (*view.qualities, *view.other_qualities) if (q.output, q.regime) in alarmed]
     return max(in_alarm or view.qualities, key=badness, default=None)
@@ -85,5 +87,5 @@ class Overview:
 
 
 def _urgency(view: StreamView) -> tuple[int, bool, str]:
-    unseen = any(alarm.needs_attention for alarm in view.alarms) if view.alarms else False
+    unseen = bool(view.alarms) and any(alarm.needs_attention for alarm in view.alarms)
     return urgency(view.status.health, view.alarms), not unseen, natural_order(view.name)

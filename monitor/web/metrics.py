@@ -5,20 +5,29 @@ that time is taken from ingestion.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from operator import attrgetter
-from typing import TypeVar
+from itertools import compress
+from operator import add, attrgetter
+from typing import Generic, TypeVar
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
-from ..protocol.events import HEALTHS, AlarmEvent, BoundedFields, QualityEvent, StreamEvent, wanted_precision
+from ..protocol.events import (
+    HEALTHS,
+    AlarmEvent,
+    BoundedFields,
+    Counters,
+    QualityEvent,
+    StreamEvent,
+    wanted_precision,
+)
+from ..protocol.export import encode_json
 from ..protocol.labels import regime_key
 from ..protocol.service import StreamView, Vitals
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-Gauged = TypeVar("Gauged", QualityEvent, AlarmEvent)
-Gauges = dict[str, tuple[str, Callable[[Gauged], float | None]]]
-Samples = Iterable[tuple[str, float | None]]
+T = TypeVar("T")
+Gauges = dict[str, tuple[str, Callable[[T], float | None]]]
 Outputs = Sequence[tuple[str, StreamView, QualityEvent]]
 """Each certificate, with its labels and its stream."""
 
@@ -73,11 +82,25 @@ def _regime(event: StreamEvent) -> str:
     return "" if event.regime is None else f",{_label('regime', regime_key(event.regime))}"
 
 
-def _family(name: str, meaning: str, samples: Samples) -> str:
-    """One metric. A value that is not known is left out, because no rule would fire on NaN."""
-    name, kind = f"firmon_{name}", "counter" if name.endswith("_total") else "gauge"
-    lines = "".join([f"{name}{labels} {value}\n" for labels, value in samples if value is not None])
-    return f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n{lines}"
+class _Series(Generic[T]):
+    """Some things, each with its labels, of which several metrics are taken."""
+
+    def __init__(self, labelled: Iterable[tuple[str, T]]) -> None:
+        pairs = list(labelled)
+        self._labels = [f"{{{labels}}} " if labels else " " for labels, _ in pairs]
+        self._things = [thing for _, thing in pairs]
+
+    def metric(self, name: str, meaning: str, value: Callable[[T], float | None]) -> str:
+        """A value that is not known is left out, because no rule would fire on NaN."""
+        name, kind = f"firmon_{name}", "counter" if name.endswith("_total") else "gauge"
+        # JSON spells numbers as Prometheus does, and its encoder is several times as fast as `str`.
+        numbers = encode_json(list(map(value, self._things)))[1:-1].decode().split(",")
+        samples = compress(map(add, self._labels, numbers), map("null".__ne__, numbers))
+        return f"\n{name}".join([f"# HELP {name} {meaning}\n# TYPE {name} {kind}", *samples]) + "\n"
+
+
+def _metric(name: str, meaning: str, samples: Iterable[tuple[str, float | None]]) -> str:
+    return _Series(samples).metric(name, meaning, lambda value: value)
 
 
 def _daemon(vitals: Vitals) -> Iterator[str]:
@@ -87,63 +110,45 @@ def _daemon(vitals: Vitals) -> Iterator[str]:
         ("last_progress_timestamp_seconds", "When the loop last made progress.", vitals.last_tick),
         ("storage_ok", "0 while state cannot be stored.", int(vitals.storage_error is None)),
     ):
-        yield _family(name, meaning, [("", value)])
+        yield _metric(name, meaning, [("", value)])
     for name, total in vitals.counters.items():
-        yield _family(f"{name}_total", f"The daemon's count of {name.replace('_', ' ')}.", [("", total)])
-    sinks = [(f"{{{_label('sink', name)}}}", stats) for name, stats in vitals.sinks.items()]
-    for name, meaning in (
-        ("up", "1 while an output works."),
-        ("delivered_total", "Events that it delivered."),
-        ("dropped_total", "Events that it lost."),
-        ("failures_total", "Its failed attempts."),
-    ):
-        field = name.removesuffix("_total")
-        yield _family(f"sink_{name}", meaning, ((labels, int(getattr(s, field))) for labels, s in sinks))
+        yield _metric(f"{name}_total", f"The daemon's count of {name.replace('_', ' ')}.", [("", total)])
+    sinks = _Series((_label("sink", name), stats) for name, stats in vitals.sinks.items())
+    yield sinks.metric("sink_up", "1 while an output works.", lambda stats: int(stats.up))
+    yield sinks.metric("sink_delivered_total", "Events that it delivered.", attrgetter("delivered"))
+    yield sinks.metric("sink_dropped_total", "Events that it lost.", attrgetter("dropped"))
+    yield sinks.metric("sink_failures_total", "Its failed attempts.", attrgetter("failures"))
 
 
 def _streams(views: Sequence[StreamView], alive: bool) -> Iterator[str]:
     named = [(_label("stream", view.name), view) for view in views]
     healths = [(stream, view.status.health if alive else "stale") for stream, view in named]
-    yield _family(
+    yield _metric(
         "stream_health",
         "1 for a stream's present health, 0 for the others.",
-        ((f'{{{stream},health="{h}"}}', int(h == health)) for stream, health in healths for h in HEALTHS),
+        [(f'{stream},health="{h}"', 1 if h == health else 0) for stream, health in healths for h in HEALTHS],
     )
-    yield _family(
-        "stream_regime",
-        "1 for a stream's present regime.",
-        ((f"{{{s}{_regime(view.status)}}}", 1) for s, view in named if view.status.regime is not None),
-    )
-    counters = [(f"{{{stream}}}", view.status.counters) for stream, view in named]
-    for name in counters[0][1].__struct_fields__ if counters else ():
+    regimes = [(stream + _regime(view.status), 1) for stream, view in named if view.status.regime is not None]
+    yield _metric("stream_regime", "1 for a stream's present regime.", regimes)
+    counters = _Series((stream, view.status.counters) for stream, view in named)
+    for name in Counters.__struct_fields__ if views else ():
         meaning = f"A stream's count of {name.replace('_', ' ')}."
-        yield _family(f"stream_{name}_total", meaning, ((labels, getattr(c, name)) for labels, c in counters))
+        yield counters.metric(f"stream_{name}_total", meaning, attrgetter(name))
 
-    outputs = [
-        (f'{{{s},output="{q.output}"{_regime(q)}}}', view, q) for s, view in named for q in view.qualities
-    ]
-    for name, (meaning, value) in QUALITY_GAUGES.items():
-        yield _family(name, meaning, ((labels, value(quality)) for labels, _, quality in outputs))
-    yield _family(
-        "precision_wanted_ratio",
-        "Wanted model error, as a share of its output.",
-        ((labels, wanted_precision(view.settings, quality)) for labels, view, quality in outputs),
-    )
-
+    outputs = [(f'{s},output="{q.output}"{_regime(q)}', view, q) for s, view in named for q in view.qualities]
+    qualities = _Series((labels, quality) for labels, _, quality in outputs)
+    yield from (qualities.metric(name, *gauge) for name, gauge in QUALITY_GAUGES.items())
+    wanted = [(labels, wanted_precision(view.settings, quality)) for labels, view, quality in outputs]
+    yield _metric("precision_wanted_ratio", "Wanted model error, as a share of its output.", wanted)
     yield from _processes(outputs)
     yield from _margins(outputs)
 
-    alarms = [
-        (f'{{{stream},output="{"" if a.output is None else a.output}",alarm="{a.name}"{_regime(a)}}}', a)
+    alarms = _Series(
+        (f'{stream},output="{"" if a.output is None else a.output}",alarm="{a.name}"{_regime(a)}', a)
         for stream, view in named
         for a in view.alarms
-    ]
-    for name, (meaning, state) in ALARM_GAUGES.items():
-        yield _family(name, meaning, ((labels, state(alarm)) for labels, alarm in alarms))
-
-
-def _with(labels: str, label: str) -> str:
-    return f"{labels[:-1]},{label}}}"
+    )
+    yield from (alarms.metric(name, *gauge) for name, gauge in ALARM_GAUGES.items())
 
 
 def _bounded(
@@ -152,15 +157,15 @@ def _bounded(
     """One metric for the estimates, and one for their bounds. Neither if no stream has the term."""
     if known := [(labels, term) for labels, term in terms if term]:
         unit = unit and f"_{unit}"
-        yield _family(f"{name}{unit}", f"{meaning}.", ((labels, term.value) for labels, term in known))
-        lows = [(_with(labels, 'side="low"'), term.low) for labels, term in known]
-        highs = [(_with(labels, 'side="high"'), term.high) for labels, term in known]
-        yield _family(f"{name}_bound{unit}", f"{meaning}: its certified bounds.", lows + highs)
+        yield _metric(f"{name}{unit}", f"{meaning}.", ((labels, term.value) for labels, term in known))
+        lows = [(f'{labels},side="low"', term.low) for labels, term in known]
+        highs = [(f'{labels},side="high"', term.high) for labels, term in known]
+        yield _metric(f"{name}_bound{unit}", f"{meaning}: its certified bounds.", lows + highs)
 
 
 def _processes(outputs: Outputs) -> Iterator[str]:
     inputs = [
-        (_with(labels, f'input="{number}"'), bool(view.settings.sample_rate), process)
+        (f'{labels},input="{number}"', bool(view.settings.sample_rate), process)
         for labels, view, quality in outputs
         for number, process in enumerate(quality.process or ())
     ]
@@ -173,7 +178,7 @@ def _processes(outputs: Outputs) -> Iterator[str]:
     dampings = ((labels, process.damping) for labels, _, process in inputs)
     yield from _bounded("process_damping", "ratio", "A resonance's damping", dampings)
     fits = ((labels, process.fit) for labels, _, process in inputs)
-    yield _family("process_fit_ratio", "The share of the response that these terms explain.", fits)
+    yield _metric("process_fit_ratio", "The share of the response that these terms explain.", fits)
 
 
 def _margins(outputs: Outputs) -> Iterator[str]:
@@ -182,8 +187,8 @@ def _margins(outputs: Outputs) -> Iterator[str]:
         terms = ((labels, getattr(margins, name)) for labels, _, margins in loops)
         yield from _bounded(f"margin_{name}", unit, meaning, terms)
     limits = ((labels, settings.sensitivity_limit) for labels, settings, _ in loops)
-    yield _family("margin_sensitivity_limit_ratio", "The Ms beyond which `margin` is raised.", limits)
+    yield _metric("margin_sensitivity_limit_ratio", "The Ms beyond which `margin` is raised.", limits)
     certified = ((labels, int(margins.certified)) for labels, _, margins in loops)
-    yield _family("margins_certified", "1 while the crossover lies in the excited band.", certified)
+    yield _metric("margins_certified", "1 while the crossover lies in the excited band.", certified)
     stable = ((labels, int(margins.stable)) for labels, _, margins in loops if margins.stable is not None)
-    yield _family("loop_stable", "1 while the estimated loop is stable.", stable)
+    yield _metric("loop_stable", "1 while the estimated loop is stable.", stable)

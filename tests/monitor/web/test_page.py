@@ -212,6 +212,14 @@ def test_a_loop_leads_with_its_process_and_its_margins(browser, site):
         assert loadmat(download.value.path())["theta"][0].tolist() == site.stream("loop").qualities[0].theta
 
 
+def test_without_a_probe_nothing_is_shown_that_needs_one(browser, site):
+    site.add_loop("loop", example_loop("dither"), 3)
+    with open_page(browser, f"{site.url}/#/stream?stream=loop") as page:
+        expect(page.get_by_text("Plant steady within the window")).to_be_visible()
+        expect(page.get_by_text("Too early to tell")).to_have_count(0)
+        expect(page.get_by_text("How likely is a larger error?")).to_be_hidden()
+
+
 def test_each_regime_has_its_own_certificate_and_alarms(browser, site):
     site.add_loop(
         "grades", example_loop("grades", faults=[Fault("gain", at=170, size=0.7, grade="B")]), 44, baseline=32

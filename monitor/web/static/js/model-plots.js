@@ -148,7 +148,7 @@ export const period = ({ settings, plots: { period } }) => ({
   title: `Measured and modelled ${settings.periodic ? "period" : "output"}`,
   note: settings.periodic
     ? "The mean output over the window, and the model's."
-    : "Over the latest excited stretch.",
+    : "Up to the latest move of the input. Load upsets part the two, and are no fault of the model.",
   x: timeAxis(settings, period.sample),
   y: { label: "Output (units of y)" },
   series: [

@@ -22,6 +22,9 @@ function card() {
 
 const text = (describe) => ({ describe, make: card });
 
+/** The paper's bounds on p exist only for a periodic input. */
+const underProbe = (describe) => (data) => data.settings.periodic && describe(data);
+
 const SECTIONS = [
   ["The process", [...process.termTrends.map(chart), text(process.form)]],
   [
@@ -38,7 +41,10 @@ const SECTIONS = [
     [...[model.period, model.residual, model.probe, trend.fit, trend.noise].map(chart), text(cards.checks)],
   ],
   ["How precise is the model?", [trend.precisionByPeriods, trend.precision].map(chart)],
-  ["How likely is a larger error?", [text(cards.risk), chart(model.flips), chart(trend.risk)]],
+  [
+    "How likely is a larger error?",
+    [text(underProbe(cards.risk)), chart(underProbe(model.flips)), chart(underProbe(trend.risk))],
+  ],
   ["The model's coefficients", [chart(model.coefficients), text(cards.coefficients)]],
 ];
 

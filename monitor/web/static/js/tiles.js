@@ -44,7 +44,10 @@ export function tiles({ settings, quality, plots, wanted, active, reference, y }
         alarm: active("misfit"),
         unsure: region.relative == null,
         before:
-          plots && usualFit != null && `Noise apart ${fit(plots.fit_noise_apart)}; baseline ${fit(usualFit)}`,
+          plots &&
+          usualFit != null &&
+          Math.min(plots.fit_noise_apart, usualFit) < 1 &&
+          `${fit(plots.fit_noise_apart)} were there no noise; baseline ${fit(usualFit)}`,
       },
     ),
     tile("Noise", number(quality.noise_rms), `RMS, in units of ${y}`, {
@@ -107,17 +110,22 @@ export function checks({ settings, quality: { checks } }) {
   const answer = (holds, no = "No") =>
     holds == null ? "Too early to tell" : holds ? "Yes" : h("strong", no);
   const movement = `No: ${checks.shape === "step" ? "a step of" : "it wanders by"} ${percent(checks.movement)}`;
+  const steady = ["Plant steady within the window", answer(checks.steady, movement)];
+  // The noise is judged by comparing periods, which takes the same input in each.
+  const isComparable = settings.periodic && (checks.steady == null || checks.independent != null);
+  const noise = [
+    ["Noise independent between periods", answer(checks.independent)],
+    ["Noise Gaussian", answer(checks.gaussian)],
+    ["Noise white", answer(checks.white)],
+  ];
   return [
     h("h3", "Checks"),
-    facts([
-      ["Plant steady within the window", answer(checks.steady, movement)],
-      [`Noise independent between ${stretch(settings)}s`, answer(checks.independent)],
-      ["Noise Gaussian", answer(checks.gaussian)],
-      ["Noise white", answer(checks.white)],
-    ]),
+    facts(isComparable ? [steady, ...noise] : [steady]),
     h(
       "p.muted.small",
-      "The bounds on p need all four. The precision, the bands and the alarms do not need Gaussian or white noise.",
+      isComparable && "The bounds on p need all four. ",
+      "The precision, the bands and the alarms do not need Gaussian or white noise",
+      isComparable ? "." : ", and that is checked only where the input repeats exactly.",
     ),
   ];
 }

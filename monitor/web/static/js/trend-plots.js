@@ -61,7 +61,9 @@ export function drift(data) {
 
 export const fit = (data) => ({
   title: "Fit over time",
-  note: "100 % is a model that gives the output exactly.",
+  note: data.settings.periodic
+    ? "100 % is a model that gives the mean period exactly."
+    : "100 % means that no misfit stands out from the noise and the upsets.",
   ...overTime(data, "misfit"),
   y: { label: "Fit (%)", span: 10, max: 100.5 },
   series: [{ label: "Fit", values: column(data.points, "fit", 100), style: "line" }],
