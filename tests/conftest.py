@@ -1,4 +1,5 @@
 import compileall
+import gc
 import os
 from pathlib import Path
 
@@ -6,11 +7,12 @@ import pytest
 
 from firmon.core.plants import Loop
 from firmon.core.tracker import prepare
-from support.daemon import Daemon
+from support.forked import ForkedDaemon
 
 
 def pytest_configure(config):
     """Compile once, before any test waits for a daemon."""
+    gc.set_threshold(50_000)  # as the commands do: collecting less often saves much time
     if not hasattr(config, "workerinput"):
         # Each worker has one core. Its BLAS threads would spin while they wait for another.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -27,7 +29,7 @@ def daemons(tmp_path):
     made = []
 
     def make(streams, folder=tmp_path, **tables):
-        made.append(Daemon(folder, streams, **tables))
+        made.append(ForkedDaemon(folder, streams, **tables))
         return made[-1]
 
     yield make

@@ -13,7 +13,7 @@ import msgpack
 import numpy as np
 import zmq
 
-from .daemon import FIRMON
+from .forked import Forked
 from .programs import free_port, program, wait_for
 
 
@@ -149,12 +149,11 @@ def bridge(folder, *arguments, daemon=None):
     with (
         zmq.Context() as context,
         context.socket(zmq.SUB) as socket,
-        (folder / "bridge.log").open("w") as log,
     ):
         socket.subscribe("")
         address = f"tcp://127.0.0.1:{socket.bind_to_random_port('tcp://127.0.0.1')}"
         address = daemon.addresses["input"][0] if daemon else address
-        process = subprocess.Popen([FIRMON, "bridge", *map(str, arguments), "--connect", address], stderr=log)
+        process = Forked(["bridge", *arguments, "--connect", address], folder / "bridge.log")
         try:
             running = RunningBridge(process, folder / "bridge.log", socket)
             with socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor:

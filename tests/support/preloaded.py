@@ -1,0 +1,11 @@
+"""What `support.forked` loads once, for all the processes that it forks."""
+
+import gc
+import importlib
+
+from firmon.core.tracker import prepare
+
+for module in ("cli.run", "cli.bridge", "daemon.loop", "web.server", "sinks.webhook", "sources.opcua"):
+    importlib.import_module(f"firmon.monitor.{module}")
+prepare()
+gc.freeze()
