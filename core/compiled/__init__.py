@@ -1,11 +1,15 @@
 """The means to write the loops that run for every sample, which numba compiles."""
 
 from .cache import kernel, step
-from .records import Record, record
+from .shared import Integers, Matrices, Matrix, Shared, Vector
 from .vectors import add, average, copy, dot, fill, multiply, squared_distance
 
 __all__ = [
-    "Record",
+    "Integers",
+    "Matrices",
+    "Matrix",
+    "Shared",
+    "Vector",
     "add",
     "average",
     "copy",
@@ -13,7 +17,6 @@ __all__ = [
     "fill",
     "kernel",
     "multiply",
-    "record",
     "squared_distance",
     "step",
 ]

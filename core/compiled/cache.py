@@ -7,6 +7,7 @@ that holds compiled code.
 
 import hashlib
 import logging
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 import numba
-from numba.core import caching
+from numba.core import caching, types
 
 from ..cache_folder import cache_root
 
@@ -37,15 +38,17 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """For a function that only compiled code calls. It makes no arrays, so it need not count references."""
-    return cast(
-        Function, numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-    )
+    dispatcher = numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+    # numba would compile it anew for each constant that it is called with.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: template(tuple(map(types.unliteral, kinds)), named)
+    return cast(Function, dispatcher)
 
 
 @cache
 def _folder() -> Path:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    digest = hashlib.sha256(b"".join(text for text in sources if b"@kernel" in text or b"@step" in text))
+    digest = hashlib.sha256(b"".join(filter(re.compile(rb"@kernel|@step|\bShared\b").search, sources)))
     return cache_root() / f"{digest.hexdigest()[:16]}-numba-{numba.__version__}"
 
 

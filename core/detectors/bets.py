@@ -6,12 +6,11 @@ This is the e-detector of Shin, Ramdas and Rinaldo. Wealth is kept as its logari
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import TINY, Array
-from ..compiled import Record, copy, dot, fill, record, step
+from ..compiled import Matrix, Shared, Vector, copy, dot, fill, step
 from ..estimation.window import INFORMATION, MISFIT, NOISE, PERIOD
 
 _STAKE = 0.98
@@ -36,28 +35,47 @@ _RAISING = np.log([0.28, 0.28, 0.28, 0.95, 1.9, 3.0])
 _CLEARING = np.log([1.9, 1.3, 0.5, 0.4, 0.4, 0.4])
 RECENT = 16
 
-normal_record = record(scatter=float, variance=float, correlation=float, noise=float, least_power=float)
-drift_record = record(
-    on=np.bool_, beyond=np.bool_, turned=np.bool_, limit=float, enough=float, suspicion=float
-)
-level_record = record(
-    on=np.bool_,
-    beyond=np.bool_,
-    turned=np.bool_,
-    yields_to_drift=np.bool_,
-    marks=(float, 5),
-    enough=float,
-    wealth=float,
-    since=np.int64,
-    run=np.int64,
-    recent=(float, RECENT),
-    seen=np.int64,
-)
-"""`marks`: normal, clearing, limit, halfway and high. `since` and `run`: when the wealth began to grow,
-and for how many values it has. `recent` is a ring of the latest of all `seen` values."""
+
+class Normal(Shared):
+    """What the bets need of the `Baseline`."""
+
+    scatter: float
+    variance: float
+    correlation: float
+    noise: float
+    least_power: float
 
 
-class DriftBet(NamedTuple):
+class LevelBet(Shared):
+    """That a value per period has risen above its limit; once `beyond`, that it is back."""
+
+    on: bool
+    beyond: bool
+    turned: bool
+    """It has just been won."""
+    yields_to_drift: bool
+    marks: Vector
+    """Normal, clearing, limit, halfway and high."""
+    enough: float
+    wealth: float
+    since: int
+    run: int
+    """When the wealth began to grow, and for how many values it has."""
+    recent: Vector
+    """A ring of the latest of all `seen` values."""
+    seen: int
+
+
+class DriftState(Shared):
+    on: bool
+    beyond: bool
+    turned: bool
+    limit: float
+    enough: float
+    suspicion: float
+
+
+class DriftBet(Shared):
     """That the next period lies beyond the limit, in the direction where earlier periods have gone.
 
     Three bets are on its sign, along averages over a short, a middling and a long span. Their factor is
@@ -66,33 +84,33 @@ class DriftBet(NamedTuple):
     `beyond`, the bet is reversed: that the plant is back.
     """
 
-    centre: Array
-    spans: Array
+    centre: Vector
+    spans: Vector
     """In usual periods' worth of information, so that idle hours make nothing forgotten."""
-    sums: Array
+    sums: Matrix
     """Of the scores, fading over each span."""
-    weights: Array
+    weights: Vector
     """Of the information, fading likewise."""
-    variances: Array
+    variances: Vector
     """Of each sum, in those of a usual period."""
-    wealth: Array
-    score: Array
-    previous: Array
-    state: Record
+    wealth: Vector
+    score: Vector
+    previous: Vector
+    state: DriftState
 
 
-class Bets(NamedTuple):
+class Bets(Shared):
     """All of one output's."""
 
-    normal: Record
-    deviations: Array
+    normal: Normal
+    deviations: Matrix
     """Of the baseline's periods from their centre; none where periods are not alike."""
     drift: DriftBet
     """Against the baseline, or the reference."""
     further: DriftBet
     """While the plant is away: against where it has gone, for its next move."""
-    noise: Record
-    misfit: Record
+    noise: LevelBet
+    misfit: LevelBet
 
 
 @step
@@ -127,8 +145,7 @@ def _repeating(bets: Bets, notes: Array) -> float:
 
 
 @step
-def _bet_on_level(bets: Bets, bet: Record, value: float, period: float) -> bool:
-    """That a value per period has risen above its limit; once `beyond`, that it is back."""
+def _bet_on_level(bets: Bets, bet: LevelBet, value: float, period: float) -> bool:
     bet.recent[bet.seen % RECENT] = value
     bet.seen += 1
     if bet.wealth == 0:
@@ -194,7 +211,7 @@ def _bet_on_leaving(bets: Bets, bet: DriftBet, a: Array, noise: float) -> float:
 
 
 @step
-def _bet_on_return(normal: Record, bet: DriftBet, a: Array) -> float:
+def _bet_on_return(normal: Normal, bet: DriftBet, a: Array) -> float:
     """Along the span that shows the plant away most surely."""
     surest, least = 0, -math.inf
     for span in range(len(bet.spans)):
@@ -208,7 +225,7 @@ def _bet_on_return(normal: Record, bet: DriftBet, a: Array) -> float:
 
 
 @step
-def _expected(normal: Record, bet: DriftBet, span: int) -> float:
+def _expected(normal: Normal, bet: DriftBet, span: int) -> float:
     """How far the plant is, going by one span, less what its noise adds to that distance."""
     length = math.sqrt(dot(bet.sums[span], bet.sums[span]))
     noise = normal.scatter**2 * bet.variances[span]
@@ -216,7 +233,7 @@ def _expected(normal: Record, bet: DriftBet, span: int) -> float:
 
 
 @step
-def _fresh(normal: Record, bet: DriftBet, span: int) -> float:
+def _fresh(normal: Normal, bet: DriftBet, span: int) -> float:
     """The score along one span's direction, less what the period before predicts of it."""
     direction = bet.sums[span]
     along = dot(direction, bet.score) - normal.correlation * dot(direction, bet.previous)

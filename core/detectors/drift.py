@@ -15,7 +15,7 @@ from ..process.reference import reference_statistic
 from ..settings import RegimeName
 from . import change
 from .baseline import Baseline
-from .bets import DriftBet, drift_record
+from .bets import DriftBet, DriftState
 from .standing import Standing
 
 _SPANS = {True: (0.7, 4.0, 16.0), False: (4.0, 24.0, 160.0)}
@@ -51,7 +51,7 @@ class Drift:
     @property
     def away(self) -> bool:
         """The plant is beyond the limit, whether or not this is the alarm that says so."""
-        return bool(self.bet.state.beyond)
+        return self.bet.state.beyond
 
     def aim(self, baseline: Baseline) -> None:
         """Hold the plant against this baseline, or against the reference if there is one."""
@@ -143,5 +143,5 @@ def _new_bet(rank: int, alike: bool) -> DriftBet:
         wealth=np.zeros(spans + 1),
         score=np.zeros(rank),
         previous=np.zeros(rank),
-        state=drift_record(),
+        state=DriftState(),
     )

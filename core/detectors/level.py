@@ -7,7 +7,7 @@ import numpy as np
 
 from ..events import Alarm, AlarmName
 from ..settings import RegimeName, Settings
-from .bets import RECENT, level_record
+from .bets import RECENT, LevelBet
 from .standing import Standing
 
 _MUCH_WORSE = 2.0
@@ -20,7 +20,7 @@ class Level(ABC):
     def __init__(self, settings: Settings, output: int, regime: RegimeName | None) -> None:
         self._settings = settings
         self.standing = Standing(self.name, output, regime)
-        self.bet = level_record()
+        self.bet = LevelBet(marks=np.zeros(5), recent=np.zeros(RECENT))
         self.bet.enough = math.log(settings.false_alarm_periods)
 
     def report_turn(self, period: int) -> list[Alarm]:
@@ -44,7 +44,7 @@ class Level(ABC):
         return []
 
     def _mark(self, normal: float, clearing: float, limit: float, high: float) -> None:
-        self.bet.marks, self.bet.on = (normal, clearing, limit, (limit + high) / 2, high), True
+        self.bet.marks[:], self.bet.on = (normal, clearing, limit, (limit + high) / 2, high), True
 
     def _median(self, count: int) -> float:
         """Of the latest values."""

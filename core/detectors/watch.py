@@ -15,7 +15,7 @@ from ..events import Alarm
 from ..settings import RegimeName, Settings
 from . import change
 from .baseline import Baseline, misfit_shares
-from .bets import Bets, DriftBet, drift_record, level_record, normal_record
+from .bets import Bets, DriftBet, DriftState, LevelBet, Normal
 from .drift import Drift
 from .misfit import Misfit
 from .noise import Noise
@@ -87,19 +87,24 @@ class Watch:
 
     def aim(self, baseline: Baseline) -> None:
         """Hold the plant against this baseline. The evidence so far stays."""
-        self.baseline, normal = baseline, normal_record()
-        normal.scatter, normal.variance, normal.correlation = (
-            baseline.scatter,
-            baseline.variance,
-            baseline.correlation,
-        )
-        normal.noise, normal.least_power = baseline.noise[0], _LEAST_POWER * baseline.size**2
+        self.baseline = baseline
         self.drift.aim(baseline)
         self.noise.aim(baseline)
         self.misfit.aim(baseline)
-        deviations = np.ascontiguousarray(baseline.deviations)
+        normal = Normal(
+            scatter=baseline.scatter,
+            variance=baseline.variance,
+            correlation=baseline.correlation,
+            noise=baseline.noise[0],
+            least_power=_LEAST_POWER * baseline.size**2,
+        )
         self.bets = Bets(
-            normal, deviations, self.drift.bet, self.drift.further, self.noise.bet, self.misfit.bet
+            normal=normal,
+            deviations=np.ascontiguousarray(baseline.deviations),
+            drift=self.drift.bet,
+            further=self.drift.further,
+            noise=self.noise.bet,
+            misfit=self.misfit.bet,
         )
 
     def resume(self) -> None:
@@ -222,6 +227,5 @@ class Watch:
 @cache
 def no_bets() -> Bets:
     """For an output that has no baseline yet."""
-    row, rows = np.zeros(0), np.zeros((0, 0))
-    off = DriftBet(row, row, rows, row, row, row, row, row, drift_record())
-    return Bets(normal_record(), rows, off, off, level_record(), level_record())
+    drift, level = DriftBet(state=DriftState()), LevelBet()
+    return Bets(normal=Normal(), drift=drift, further=drift, noise=level, misfit=level)

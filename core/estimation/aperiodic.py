@@ -6,11 +6,11 @@ from ..excitation.aperiodic import ENOUGH_SAMPLES
 from ..excitation.framing import Fate, Periods
 from ..model.filters import filters
 from .assessment import Findings, examine_blocks
-from .blocks import PREDICTOR_TERMS, BlockMeter, block_memory
+from .blocks import PREDICTOR_TERMS, BlockMemory, BlockMeter
 from .calibration import Calibration, stretches_of
 from .estimator import Estimator
 from .feedback import has_feedback
-from .outliers import outlier_screen
+from .outliers import OutlierScreen
 from .whitening import apply, settling_samples
 from .window import Slots
 
@@ -44,8 +44,8 @@ class AperiodicEstimator(Estimator):
             whitener=filters(calibration.whitener.pole, PREDICTOR_TERMS, 1, signals),
             predictor=filters(calibration.instrument.pole, PREDICTOR_TERMS, 1, settings.instruments),
             basis=filters(settings.pole, settings.order, settings.delay, 2 * settings.inputs),
-            memory=block_memory(),
-            screen=outlier_screen(),
+            memory=BlockMemory(),
+            screen=OutlierScreen(),
         )
         self.meter.screen.enabled, self.meter.screen.usual = True, calibration.noise
         self.window.begin_holding_a()

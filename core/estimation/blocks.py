@@ -6,14 +6,12 @@ filters then turn u into the regressors Φ, and the part of u that r predicts in
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..arrays import TINY, Array
-from ..compiled import Record, add, average, copy, dot, fill, multiply, record, step
+from ..compiled import Matrices, Matrix, Shared, Vector, add, average, copy, dot, fill, multiply, step
 from ..excitation.framing import Fate, Periods
 from ..excitation.matching import all_sound, is_still
 from ..model.filters import Filters, rest, run
-from .outliers import GROSS, HARMFUL, follow_median, is_outlier, weight_of
+from .outliers import GROSS, HARMFUL, OutlierScreen, follow_median, is_outlier, weight_of
 from .window import INFORMATION, INPUT_LEVELS, LEVEL, MISFIT, NOISE, PERIOD
 
 PREDICTOR_TERMS = 8
@@ -37,26 +35,26 @@ _UPSET, _MISFIT_ALLOWED = 2.0, 0.1
 """A block holds an upset if its residual has that many times the usual energy, plus that share of the
 response."""
 
-block_memory = record(
-    next_number=np.int64,
-    settled_samples=np.int64,
-    still_samples=np.int64,
-    last_output=float,
-    stood_in=np.bool_,
-    idle_noise=float,
-    idle_share=float,
-    discount=float,
-    weight=float,
-    unexplained=float,
-)
+
+class BlockMemory(Shared):
+    next_number: int
+    settled_samples: int
+    still_samples: int
+    last_output: float
+    stood_in: bool
+    idle_noise: float
+    idle_share: float
+    discount: float
+    weight: float
+    unexplained: float
 
 
-class BlockMeter(NamedTuple):
+class BlockMeter(Shared):
     """All that one output needs to turn blocks into statistics."""
 
-    theta_map: Array
-    whitener_weights: Array
-    instrument_weights: Array
+    theta_map: Matrix
+    whitener_weights: Vector
+    instrument_weights: Matrices
     """(inputs, instruments, 1 + PREDICTOR_TERMS). With no instruments, u is its own."""
     differences: bool
     integrating: bool
@@ -67,18 +65,18 @@ class BlockMeter(NamedTuple):
     may_rest: bool
     """The sensor is coarse or free of noise, so that it can repeat a value for long."""
 
-    model: Array
+    model: Vector
     """The latest estimate of x."""
 
-    latest: Array
+    latest: Vector
     """The latest sample of each input, the output and each instrument; last, the output's latest step."""
     whitener: Filters
     predictor: Filters
     """Of u from r."""
     basis: Filters
     """For each input, and then for its instrument."""
-    memory: Record
-    screen: Record
+    memory: BlockMemory
+    screen: OutlierScreen
 
 
 class Workspace(NamedTuple):

@@ -1,9 +1,7 @@
 """A gross outlier costs its period. A lasting change, however large, must cost only its first few."""
 
-import numpy as np
-
 from ..arrays import Array
-from ..compiled import Record, record, step
+from ..compiled import Shared, step
 
 GROSS = 36.0
 """A period with this many times the usual noise energy, so six times its level, may be an outlier."""
@@ -18,11 +16,18 @@ _SHORTEST_FOR_SPIKES = 32
 _ADAPTATION = 1.1
 """The usual energy moves by this factor a period towards each new one, and so follows their median."""
 
-outlier_screen = record(enabled=np.bool_, usual=float, in_a_row=np.int64, broad_in_a_row=np.int64)
+
+class OutlierScreen(Shared):
+    enabled: bool
+    usual: float
+    """The median noise energy of a period."""
+    in_a_row: int
+    broad_in_a_row: int
+    """Those of them that were no mere spike."""
 
 
 @step
-def is_outlier(screen: Record, noise: float, output_energy: float, peak: float, length: int) -> bool:
+def is_outlier(screen: OutlierScreen, noise: float, output_energy: float, peak: float, length: int) -> bool:
     """Judge a period by its noise energy, of which the largest sample holds `peak`."""
     if screen.enabled and noise > GROSS * screen.usual and noise > HARMFUL * output_energy:
         screen.in_a_row += 1

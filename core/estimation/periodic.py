@@ -15,8 +15,8 @@ from ..model.spectrum import to_spectrum, to_wave
 from .assessment import Findings, examine_periods, rounding
 from .estimator import Estimator
 from .mean_output import MeanOutput
-from .outliers import GROSS, HARMFUL, outlier_screen
-from .periods import PeriodMeter, period_memory
+from .outliers import GROSS, HARMFUL, OutlierScreen
+from .periods import PeriodMemory, PeriodMeter
 from .solution import solve
 from .warmup import unsettled
 from .weighting import weigh
@@ -57,8 +57,8 @@ class PeriodicEstimator(Estimator):
             previous_x=np.zeros(design.rank),
             recent=np.zeros(length),
             suspect=np.zeros(length),
-            memory=period_memory(),
-            screen=outlier_screen(),
+            memory=PeriodMemory(),
+            screen=OutlierScreen(),
         )
         # The paper's estimate takes every period as it comes.
         self.meter.screen.enabled = settings.offset or settings.warmup != 0
@@ -146,12 +146,9 @@ class PeriodicEstimator(Estimator):
             return False
         weighting = weigh(self.design, reduce(Periods.then, self.survey), self.output, self.model)
         self.design, self.survey = replace(self.design, weights=weighting.weights), None
-        self.meter = self.meter._replace(
-            instrument=self.design.instrument(),
-            end_samples=weighting.end_samples,
-            discounts_upsets=weighting.weights is not None,
-        )
-        self.meter.memory.has_ends = False
+        meter = self.meter
+        meter.instrument, meter.end_samples = self.design.instrument(), weighting.end_samples
+        meter.discounts_upsets, meter.memory.has_ends = weighting.weights is not None, False
         return weighting.weights is not None
 
     def restart(self, periods: int) -> None:

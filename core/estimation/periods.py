@@ -4,15 +4,11 @@ The output and the regressors lose their mean and their ramp alike, so that remo
 ramp is measured from the end of one period to the end of the next, where whatever repeats cancels.
 """
 
-from typing import NamedTuple
-
-import numpy as np
-
 from ..arrays import Array
-from ..compiled import Record, add, average, copy, dot, fill, multiply, record, squared_distance, step
+from ..compiled import Matrix, Shared, Vector, add, average, copy, dot, fill, multiply, squared_distance, step
 from ..excitation.framing import Fate, Periods
 from ..model.filters import Filters, rest, run
-from .outliers import GROSS, follow_median, is_outlier, peak_of, weight_of
+from .outliers import GROSS, OutlierScreen, follow_median, is_outlier, peak_of, weight_of
 from .window import INFORMATION, INPUT_LEVELS, LEVEL, MISFIT, NOISE, PERIOD
 
 _REPEATS = 0.125
@@ -21,27 +17,27 @@ _RECENT_SHARE = 0.45
 _UPSET = 4.0
 """A period holds an upset if its estimate has jumped by this many times the usual squared step."""
 
-period_memory = record(
-    next_number=np.int64,
-    shift=np.int64,
-    filters_running=np.bool_,
-    exact_in_a_row=np.int64,
-    has_ends=np.bool_,
-    has_previous=np.bool_,
-    usual_step=float,
-    weight=float,
-)
+
+class PeriodMemory(Shared):
+    next_number: int
+    shift: int
+    filters_running: bool
+    exact_in_a_row: int
+    has_ends: bool
+    has_previous: bool
+    usual_step: float
+    weight: float
 
 
-class PeriodMeter(NamedTuple):
+class PeriodMeter(Shared):
     """All that one output needs to turn periods into statistics."""
 
-    instrument: Array
+    instrument: Matrix
     """Z, (rank, T)."""
-    theta_map: Array
-    wave: Array
+    theta_map: Matrix
+    wave: Matrix
     """The nominal input."""
-    ramp: Array
+    ramp: Vector
     """With no mean, and rising by 1 in a period."""
     removes_ramps: bool
     integrating: bool
@@ -52,29 +48,29 @@ class PeriodMeter(NamedTuple):
     settling_periods: int
     """After this many the filters have forgotten their start."""
 
-    model: Array
+    model: Vector
     """The latest estimate of x."""
-    theta: Array
-    modelled: Array
+    theta: Vector
+    modelled: Vector
     """Its response to the nominal input."""
 
     filters: Filters
-    levels: Array
+    levels: Vector
     """Per input, what is taken off before it is filtered."""
-    integrals: Array
-    ends: Array
+    integrals: Vector
+    ends: Vector
     """Of the period before: for each regressor, and last for the output."""
-    rises: Array
+    rises: Vector
     """From the end before that."""
-    previous: Array
+    previous: Vector
     """The latest output that was used, as it would have been under the nominal input."""
-    previous_x: Array
-    recent: Array
+    previous_x: Vector
+    recent: Vector
     """The same, averaged over the last three or four."""
-    suspect: Array
+    suspect: Vector
     """The latest that was an outlier."""
-    memory: Record
-    screen: Record
+    memory: PeriodMemory
+    screen: OutlierScreen
 
 
 @step

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..arrays import TINY, Array, energy
-from ..compiled import Record, average, kernel, record, step
+from ..compiled import Matrix, Shared, Vector, average, kernel, step
 from ..model.spectrum import flat, to_spectrum
 from .framing import LARGEST_SAMPLE, Fate, Periods
 from .nominal import EXACT, varies
@@ -34,29 +34,37 @@ _FEW_LINES = 4
 _CHANCE = 7.0
 """Random phases on L lines agree better than √(_CHANCE / L) about once in a hundred periods."""
 
-_phase = record(shift=np.int64, stray=float, usual_stray=float)
+
+class Phase(Shared):
+    shift: int
+    stray: float
+    """The share of the latest period's energy that was not the nominal input."""
+    usual_stray: float
 
 
-class Probe(NamedTuple):
+class Probe(Shared):
     """The nominal input, and where the generator stands in it."""
 
-    wave: Array
+    wave: Matrix
     """(inputs, T)."""
-    swing: Array
+    swing: Matrix
     """(inputs, 2T): the wave less its mean, twice over, so that any shift of it is one slice."""
-    energies: Array
+    energies: Vector
     """Of one period of `swing`; zero for a constant input."""
-    output_sizes: Array
+    output_sizes: Vector
     """Each output's RMS on the probe's lines."""
-    phase: Record
-    """`stray` is the share of the latest period's energy that was not the nominal input."""
+    phase: Phase
 
     @classmethod
     def of(cls, wave: Array, output_sizes: Array, shift: int, usual_stray: float) -> Self:
-        swing, phase = wave - wave.mean(axis=1, keepdims=True), _phase()
-        phase.shift, phase.usual_stray = shift, usual_stray
-        energies = np.where(varies(wave), energy(swing), 0.0)
-        return cls(wave.copy(), np.tile(swing, 2), energies, output_sizes, phase)
+        swing = wave - wave.mean(axis=1, keepdims=True)
+        return cls(
+            wave=wave.copy(),
+            swing=np.tile(swing, 2),
+            energies=np.where(varies(wave), energy(swing), 0.0),
+            output_sizes=output_sizes.copy(),
+            phase=Phase(shift=shift, usual_stray=usual_stray),
+        )
 
 
 class Sighting(NamedTuple):

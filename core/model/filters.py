@@ -1,27 +1,25 @@
 """The filters of `basis`, run sample by sample on signals as they came."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..arrays import Array
-from ..compiled import fill, kernel, step
+from ..compiled import Integers, Matrices, Matrix, Shared, Vector, fill, kernel, step
 from .basis import polynomials
 
 _VANISHED = 1e-150
 """A state that has decayed this far is set to zero: arithmetic on still smaller numbers is slow."""
 
 
-class Filters(NamedTuple):
+class Filters(Shared):
     """One chain of filters for each of several signals, with its memory of their past."""
 
-    heads: Array
-    denominator: Array
-    states: Array
+    heads: Matrix
+    denominator: Vector
+    states: Matrices
     """(signals, sections, 2)."""
-    delayed: Array
+    delayed: Matrix
     """(signals, delay): the samples on their way through the dead time, as a ring."""
-    oldest: Array
+    oldest: Integers
     """Per signal, the place of the oldest in that ring."""
 
 
@@ -30,11 +28,11 @@ def filters(pole: float | tuple[float, float] | None, order: int, delay: int, si
     heads, denominator = polynomials(pole)
     sections = -(-order // len(heads))
     return Filters(
-        heads,
-        denominator,
-        np.zeros((signals, sections, 2)),
-        np.zeros((signals, delay)),
-        np.zeros(signals, np.int64),
+        heads=heads,
+        denominator=denominator,
+        states=np.zeros((signals, sections, 2)),
+        delayed=np.zeros((signals, delay)),
+        oldest=np.zeros(signals, np.int64),
     )
 
 
