@@ -1,5 +1,6 @@
 """Small array operations that the mathematics shares."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +17,11 @@ def energy(rows: Array) -> Array:
     """The squared length of each row of a real array."""
     result: Array = np.vecdot(rows, rows)
     return result
+
+
+def norm(vector: Array) -> float:
+    """The length of a real vector, several times sooner than `np.linalg.norm`."""
+    return math.sqrt(vector.dot(vector))
 
 
 def every(flags: Array) -> Array:

@@ -97,7 +97,7 @@ class Quality:
     """The values that p̂ compares with ε."""
     _design: Design = field(repr=False)
     _spread: Spread = field(repr=False)
-    _residual: Array | None = field(repr=False)
+    _mean_output: Array | None = field(repr=False)
     _period: Callable[[], MeanPeriod] = field(repr=False)
     drift: float | None = None
     """The distance from the baseline or reference, on the scale of `tolerance`."""
@@ -171,7 +171,7 @@ class Quality:
 
     def frequency_response(self, input: int = 0) -> response.FrequencyBand:
         """The response to one input at its excited lines, with a simultaneous band at the region's level."""
-        return response.frequency_band(self._design, self._spread, input, self._residual)
+        return response.frequency_band(self._design, self._spread, input, self._mean_output)
 
     def step_response(self, input: int = 0) -> response.StepBand:
         """The response to a step in one input, with a simultaneous band at the region's level."""

@@ -1,12 +1,11 @@
 """The one pipeline from samples to events, as a stream (`Tracker`) or in one call (`certify`)."""
 
-from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from . import snapshot
 from .arrays import Array
@@ -18,6 +17,7 @@ from .tracking.stream import Stream
 
 _CHANNELS = ("inputs", "outputs", "instruments")
 _LONGEST_REGIME = 255
+_FLOAT = np.dtype(float)
 _CHUNK = 2**18
 """Long input is joined into one table this many samples at a time, so that no second copy of it is made."""
 
@@ -144,11 +144,18 @@ class Tracker:
         name = None if regime is None else _regime_name(regime)
         signals, stream = self._signals(u, y, r), self._stream
         events = [] if name is None or name == stream.regime else stream.enter(name)
-        count = len(signals[0])
-        with np.errstate(all="ignore"), _blas_threads(self.settings, count):
-            for start in range(0, count, _CHUNK):
-                part = signals if count <= _CHUNK else [signal[start : start + _CHUNK] for signal in signals]
-                events += stream.update(np.concatenate(part, axis=1))
+        count = signals[0].shape[1]
+        spinning = _spinning_blas(self.settings, count)
+        try:
+            for library in spinning:
+                library.set_num_threads(1)
+            with np.errstate(all="ignore"):
+                for start in range(0, count, _CHUNK):
+                    part = signals if count <= _CHUNK else [x[:, start : start + _CHUNK] for x in signals]
+                    events += stream.update(np.concatenate(part))
+        finally:
+            for library, threads in spinning.items():
+                library.set_num_threads(threads)
         return events
 
     def skip(self, samples: int, excused: bool = False) -> list[Event]:
@@ -182,27 +189,29 @@ class Tracker:
         return known.channels.get(output) if known else None
 
     def _signals(self, u: ArrayLike, y: ArrayLike, r: ArrayLike | None) -> list[Array]:
-        """Each as (samples, channels). The first samples settle the numbers of channels."""
+        """Each as (channels, samples). The first samples settle the numbers of channels."""
         settings = self.settings
-        tables = [_table("u", u, settings.inputs), _table("y", y, settings.outputs)]
+        signals = [_table("u", u, settings.inputs), _table("y", y, settings.outputs)]
         if r is not None:
-            tables.append(_table("r", r, settings.instruments or 1))
-        for signal, table in zip("yr", tables[1:], strict=False):
-            if len(table) != len(tables[0]):
-                raise ValueError(f"u has {len(tables[0])} samples but {signal} has {len(table)}")
-        found = (tables[0].shape[1], tables[1].shape[1], 0 if r is None else tables[2].shape[1])
-        if self._keywords is not None and len(tables[0]):
+            signals.append(_table("r", r, settings.instruments or 1))
+        (inputs, count), (outputs, y_count) = signals[0].shape, signals[1].shape
+        instruments, r_count = (0, count) if r is None else signals[2].shape
+        if not count == y_count == r_count:
+            signal, has = ("y", y_count) if y_count != count else ("r", r_count)
+            raise ValueError(f"u has {count} samples but {signal} has {has}")
+        found = (inputs, outputs, instruments)
+        if self._keywords is not None and count:
             earlier = self._stream
             self._begin(Settings.of(**dict(zip(_CHANNELS, found, strict=True)) | self._keywords))
             self._keywords, settings, self._stream.regime = None, self.settings, earlier.regime
             self.skip(earlier.framer.position * settings.period + earlier.framer.filled, excused=True)
         wanted = (settings.inputs, settings.outputs, settings.instruments)
-        if found != wanted and len(tables[0]):
+        if found != wanted and count:
             signal, has, needs = next(
                 each for each in zip("uyr", found, wanted, strict=True) if each[1] != each[2]
             )
             raise ValueError(f"{signal} has {has} channels (columns), but the stream has {needs}")
-        return tables
+        return signals
 
 
 class _Certifier(Tracker):
@@ -219,7 +228,7 @@ def certify(u: ArrayLike, y: ArrayLike, r: ArrayLike | None = None, **settings: 
     >>> q = certify(u, y, period=4, order=3, offset=False, warmup=0, epsilon=0.70335)
     >>> q.theta, q.certificate.p_hat, q.region.contains(theta)
     """
-    if (outputs := _table("y", y).shape[1]) != 1:
+    if (outputs := len(_table("y", y))) != 1:
         raise ValueError(f"y has {outputs} channels, but certify takes one output; pass each column in turn")
     tracker = _Certifier(**settings)
     tracker.update(u, y, r)
@@ -244,14 +253,19 @@ def prepare() -> None:
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list[LibController]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-def _blas_threads(settings: Settings, samples: int) -> AbstractContextManager[object]:
-    """One thread where BLAS would start more only to leave them spinning: on mid-sized products."""
-    size = settings.parameters * max(samples, settings.window)
-    return _blas().limit(limits=1) if size > 2**14 and settings.parameters < 256 else nullcontext()
+def _spinning_blas(settings: Settings, samples: int) -> dict[LibController, int]:
+    """The BLAS libraries, with their threads, that would start those only to leave them spinning.
+
+    That happens on mid-sized products. threadpoolctl's own context takes longer than a whole period.
+    """
+    parameters = settings.parameters
+    if parameters * max(samples, settings.window) <= 2**14 or parameters >= 256:
+        return {}
+    return {library: threads for library in _blas() if (threads := library.get_num_threads()) > 1}
 
 
 def _regime_name(regime: object) -> RegimeName:
@@ -264,12 +278,13 @@ def _regime_name(regime: object) -> RegimeName:
 
 
 def _table(name: str, values: ArrayLike, channels: int = 1) -> Array:
-    """Samples × channels. Where there are several channels, a flat row of that many is one sample."""
+    """Channels × samples. Where there are several channels, a flat row of that many is one sample."""
     try:
         table = np.asarray(values)
-        table = table.astype(float, casting="unsafe" if table.dtype == object else "same_kind", copy=False)
+        if table.dtype is not _FLOAT:
+            table = table.astype(float, casting="unsafe" if table.dtype == object else "same_kind")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
     if table.ndim > 2:
         raise ValueError(f"{name} must be (samples,) or (samples, channels), not {table.shape}")
-    return table if table.ndim == 2 else table.reshape(-1, channels if table.size == channels else 1)
+    return table.T if table.ndim == 2 else table.reshape(channels if table.size == channels else 1, -1)

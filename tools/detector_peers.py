@@ -35,8 +35,8 @@ class Record:
         inputs, outputs = inputs * turns, outputs * turns
 
         design = Design.of(settings, to_wave(inputs[: settings.baseline].mean(axis=0), period))
-        self._x = design.project(outputs)
-        model = design.output(np.median(self._x[: settings.baseline], axis=0))
+        self._x = to_wave(outputs, period) @ design.directions.T
+        model = to_spectrum(np.median(self._x[: settings.baseline], axis=0) @ design.directions)
         probe = design.spectrum[0]
         residuals = outputs - np.outer((inputs @ probe.conj()).real / energy(abs(probe)), model)
         along = (residuals @ np.array([model, 1j * np.arange(len(model)) * model]).conj().T).real

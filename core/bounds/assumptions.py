@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..arrays import TINY, Array, energy
+from ..arrays import TINY, norm
 from .region import Spread
 from .scatter import Scatter
 from .steadiness import STILL, Shape, chi_square_limit, movement
@@ -48,16 +49,24 @@ def check_steadiness(spread: Spread) -> Checks:
     if len(spread.blocks) < LEAST_PERIODS:
         return Checks()
     moved = movement(spread.blocks, spread.floor) if spread.correlated and spread.floor < math.inf else STILL
-    share = moved.least and moved.least / (math.sqrt(energy(spread.mean)) + TINY)
+    share = moved.least and moved.least / (norm(spread.mean) + TINY)
     return Checks(steady=moved.shape == "steady", shape=moved.shape, movement=share)
 
 
-def check(scatter: Scatter, noise: Array, outside: float, spread: Spread, freedom: int) -> Checks:
-    """`noise` is half the energy of each difference of adjacent periods, in `freedom` dimensions.
+class PeriodNoise(NamedTuple):
+    """Half the energy of each difference of adjacent periods."""
 
-    `outside` is the mean of its part beyond the model's directions, over the periods of `scatter`.
-    """
-    count, rank = len(scatter.lengths), len(spread.mean)
+    freedom: int
+    """Its dimensions."""
+    values: int
+    dispersion: float
+    """As in `Scatter`, over that many values."""
+    outside: float
+    """The mean of its part beyond the model's directions, over the periods of the `Scatter`."""
+
+
+def check(scatter: Scatter, noise: PeriodNoise, spread: Spread) -> Checks:
+    count, rank, freedom, outside = scatter.rows, len(spread.mean), noise.freedom, noise.outside
     if count < LEAST_PERIODS:
         return Checks()
     moved = check_steadiness(spread)
@@ -74,12 +83,12 @@ def check(scatter: Scatter, noise: Array, outside: float, spread: Spread, freedo
         ratio = math.log(max(scatter.stepwise / rank, TINY)) - math.log(max(outside / (freedom - rank), TINY))
         white = abs(ratio) <= _SKEWED_Z * math.sqrt(3 / count * (1 / rank + 1 / (freedom - rank)))
 
-    gaussian = _even(scatter.lengths, scatter.dimensions) and (not white or _even(noise, freedom))
+    gaussian = _even(count, scatter.dispersion, scatter.dimensions) and (
+        not white or _even(noise.values, noise.dispersion, freedom)
+    )
     return Checks(abs(scatter.z) <= _Z, gaussian, white, *steadiness)
 
 
-def _even(energies: Array, freedom: float) -> bool:
-    """A kurtosis test, after Mardia: do the energies vary no more than χ² with this freedom does?"""
-    count, total = len(energies), float(energies.sum()) + TINY
-    dispersion = (count * float(energies @ energies) / total / total - 1) * freedom / 2
-    return dispersion <= math.exp(_SKEWED_Z * math.sqrt(2 * (freedom + 2) / (freedom * count)))
+def _even(count: int, dispersion: float, freedom: float) -> bool:
+    """A kurtosis test, after Mardia: do some energies vary no more than χ² with this freedom does?"""
+    return dispersion * freedom / 2 <= math.exp(_SKEWED_Z * math.sqrt(2 * (freedom + 2) / (freedom * count)))

@@ -12,13 +12,15 @@ outer bound on Sign-Perturbed Sums with instruments. M is zero for an exactly pe
 import math
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import TINY, Array, block_means, energy
+from ..arrays import TINY, Array, energy
+from ..compiled import add, apply, column_energies, dot, kernel, multiply, ranked
 from ..model.design import Design
+from ..model.spectrum import flat
 from . import hadamard
 
 BLOCKS = 32
@@ -33,11 +35,13 @@ _UNBOUNDED = 1e6
 """Stands for the stretch of a flip whose M is as large as the identity."""
 
 
+@cache
 def block_count(periods: int, confidence: float) -> int:
     """How many blocks are flipped, for a power-of-two number of periods."""
     return min(periods, _FINER * _coarse_count(confidence))
 
 
+@cache
 def _coarse_count(confidence: float) -> int:
     return max(BLOCKS, 1 << math.ceil(-math.log2(1 - confidence)))
 
@@ -73,73 +77,117 @@ class Spread:
         with a series of steps.
         """
         periods = len(transformed)
-        count = min(periods, _coarse_count(confidence))
-        flips = transformed[:: periods // block_count(periods, confidence)] / periods
-        mean, flips[0] = flips[0].copy(), 0
-        fine = np.ascontiguousarray(hadamard.transform(flips))
-        coarse = block_means(fine, count)
-        correlated = any(_correlation(blocks) * math.sqrt(blocks.size) > _HINT for blocks in (fine, coarse))
+        count, fine_count = min(periods, _coarse_count(confidence)), block_count(periods, confidence)
+        mean, flips, fine, coarse, correlated = _blocks(transformed.T, fine_count, count)
         attained = min(math.ceil(confidence * count), count - 1) / count
-        spread = cls(mean, coarse, flips[1:].T, attained, correlated, floor)
+        spread = cls(mean, coarse, flips, attained, correlated, floor)
         if isinstance(imbalance, np.ndarray) or imbalance:
             if shuffled and isinstance(imbalance, np.ndarray):
-                order = _shuffle(count, len(fine) // count)
-                flips, imbalance = hadamard.transform(fine[order]) / len(fine), imbalance[order]
-            stretches = _stretches(flips[1:], imbalance)
-            spread.flips = flips[1:].T * stretches
-            if spread._ranked(stretches) >= _UNBOUNDED:
+                order = _shuffle(count, fine_count // count)
+                flips, imbalance = hadamard.transform(fine.T[order]).T[:, 1:] / fine_count, imbalance[order]
+            stretches = _stretches(flips.T, imbalance)
+            spread.flips = np.ascontiguousarray(flips * stretches)
+            if np.count_nonzero(stretches < _UNBOUNDED) < round(attained * (len(stretches) + 1)):
                 spread.floor = math.inf
         return spread
 
     def radius(self) -> float:
         """A bound on the length of the error."""
-        flips = energy(self.flips.T)
-        bound = self._ranked(flips)
-        if self.correlated:
-            bound = self._widened(bound, flips, energy(self.blocks).max(), _correlation(self.blocks))
-        return max(math.sqrt(bound), self.floor)
+        flips = column_energies(self.flips, 1.0)
+        return self._bound(flips, self.blocks if self.correlated else None)
 
     def each(self, functions: Array) -> Array:
         """A bound on each row of `functions` times the error; each holds at the level on its own."""
-        flips = np.square(functions @ self.flips)
-        bounds = self._ranked(flips)
-        if self.correlated:
-            blocks = functions @ self.blocks.T
-            own = np.vecdot(blocks[:, 1:], blocks[:, :-1]) / (energy(blocks) + TINY) + 1 / len(self.blocks)
-            correlation = np.maximum(own, _correlation(self.blocks))
-            bounds = self._widened(bounds, flips, (blocks**2).max(axis=1), correlation)
-        result: Array = np.sqrt(np.maximum(bounds, self.floor**2 * (energy(functions) + TINY)))
-        return result
+        functions = np.ascontiguousarray(functions)
+        return _each(functions, self.flips, self.blocks, self.confidence, self.correlated, self.floor)
 
     def band(self, functions: Array) -> Array:
         """Bounds on each row of `functions`, real or complex, times the error, that all hold together."""
-        scale = np.linalg.norm(functions, axis=1)
-        standard = functions / (scale + TINY)[:, None]
+        scale = np.linalg.norm(functions, axis=1) + TINY
+        standard = functions / scale[:, None]
         flips = abs(standard @ self.flips).max(axis=0, initial=0) ** 2
-        bound = self._ranked(flips)
-        if self.correlated:
-            blocks = self.blocks @ standard.T
-            bound = self._widened(bound, flips, abs(blocks).max(initial=0) ** 2, _correlation(blocks))
-        result: Array = (scale + TINY) * max(math.sqrt(bound), self.floor)
+        blocks = self.blocks @ standard.T if self.correlated else None
+        result: Array = scale * self._bound(flips, blocks, each_apart=True)
         return result
 
-    def _ranked(self, flips: Array) -> Any:
-        """The j-th smallest along the last axis."""
-        ordered = flips.copy()
-        ordered.sort()
-        return ordered[..., round(self.confidence * (flips.shape[-1] + 1)) - 1]
+    def _bound(self, flips: Array, blocks: Array | None, each_apart: bool = False) -> float:
+        """From squared flips, and from the coarse blocks in the same terms if they are correlated."""
+        farthest = correlation = math.nan
+        if blocks is not None:
+            farthest = abs(blocks).max(initial=0) ** 2 if each_apart else energy(blocks).max()
+            correlation = _correlation(flat(blocks).ravel(), len(blocks))
+        bound = _squared_bound(flips, self.confidence, len(self.blocks), farthest, correlation)
+        return max(math.sqrt(bound), self.floor)
 
-    def _widened(self, bound: Any, flips: Array, farthest: Any, correlation: Any) -> Any:
-        """A squared bound, or if larger that of the coarse blocks times the variance ratio of an AR(1) mean.
 
-        On a step or a ramp that ratio would overshoot, so it stops at the farthest block: the whole movement.
-        """
-        step = (flips.shape[-1] + 1) // len(self.blocks)
-        plain = self._ranked(flips[..., step - 1 :: step])
-        # One coarse flip that the data does not bound is no sign of correlation.
-        plain = np.minimum(plain, _MOST_WIDENING * np.maximum(bound, farthest))
-        ratio = 2 / (1 - np.minimum(correlation, _MOST_CORRELATION)) - 1
-        return np.maximum(np.maximum(bound, plain), np.minimum(plain * ratio, farthest))
+@kernel
+def _blocks(columns: Array, fine_count: int, count: int) -> tuple[Array, Array, Array, Array, bool]:
+    """From a transposed transform: the mean, the fine blocks' flips, those blocks as columns, the coarse ones
+    as rows, and whether either kind hints at correlation."""
+    rank, periods = columns.shape
+    mean, flips = np.empty(rank), np.empty((rank, fine_count - 1))
+    rows, fine = np.zeros((fine_count, rank)), np.empty((rank, fine_count))
+    stride, share = periods // fine_count, 1 / periods
+    for direction in range(rank):
+        mean[direction] = share * columns[direction, 0]
+        for flip in range(1, fine_count):
+            flips[direction, flip - 1] = rows[flip, direction] = share * columns[direction, flip * stride]
+    hadamard.transform_into(rows.ravel(), fine_count, fine.ravel(), np.empty(fine.size))
+
+    coarse, finer = np.zeros((count, rank)), fine_count // count
+    for block in range(fine_count):
+        for direction in range(rank):
+            rows[block, direction] = fine[direction, block]
+        add(rows[block], 1 / finer, coarse[block // finer])
+    correlated = (
+        _correlation(rows.ravel(), fine_count) * math.sqrt(rows.size) > _HINT
+        or _correlation(coarse.ravel(), count) * math.sqrt(coarse.size) > _HINT
+    )
+    return mean, flips, fine, coarse, correlated
+
+
+@kernel
+def _each(
+    functions: Array, flips: Array, blocks: Array, confidence: float, correlated: bool, floor: float
+) -> Array:
+    count, bounds = len(blocks), np.empty(len(functions))
+    projected, along = np.empty((len(functions), flips.shape[1])), np.empty(count)
+    multiply(functions, flips, projected)
+    pooled = _correlation(blocks.ravel(), count)
+    for row in range(len(functions)):
+        function, squares = functions[row], projected[row]
+        for flip in range(len(squares)):
+            squares[flip] *= squares[flip]
+        farthest = correlation = math.nan
+        if correlated:
+            apply(blocks, 0, function, along)
+            farthest, correlation = 0.0, max(_correlation(along, count), pooled)
+            for block in range(count):
+                farthest = max(farthest, along[block] ** 2)
+        bound = _squared_bound(squares, confidence, count, farthest, correlation)
+        bounds[row] = math.sqrt(max(bound, floor**2 * (dot(function, function) + TINY)))
+    return bounds
+
+
+@kernel
+def _squared_bound(flips: Array, confidence: float, count: int, farthest: float, correlation: float) -> float:
+    """The j-th smallest of the squared flips. With a `correlation`, it is at least that of the `count` coarse
+    blocks times the variance ratio of an AR(1) mean.
+
+    On a step or a ramp that ratio would overshoot, so it stops at the `farthest` block: the whole movement.
+    """
+    room = np.empty(len(flips))
+    bound = ranked(flips, round(confidence * (len(flips) + 1)), room)
+    if math.isnan(correlation):
+        return bound
+    coarse, finer = np.empty(count - 1), (len(flips) + 1) // count
+    for flip in range(1, count):
+        coarse[flip - 1] = flips[flip * finer - 1]
+    plain = ranked(coarse, round(confidence * count), room)
+    # One coarse flip that the data does not bound is no sign of correlation.
+    plain = min(plain, _MOST_WIDENING * max(bound, farthest))
+    ratio = 2 / (1 - min(correlation, _MOST_CORRELATION)) - 1
+    return max(bound, plain, min(plain * ratio, farthest))
 
 
 @cache
@@ -167,10 +215,10 @@ def _stretches(flips: Array, imbalance: Array | float) -> Array:
     return result
 
 
-def _correlation(centred: Array) -> float:
-    """Between adjacent rows, pooled over the columns, less the bias of centring."""
-    lagged, total = np.vdot(centred[1:], centred[:-1]).real, np.vdot(centred, centred).real
-    return float(lagged) / (float(total) + TINY) + 1 / len(centred)
+@kernel
+def _correlation(centred: Array, count: int) -> float:
+    """Between adjacent ones of `count` rows that lie end to end, less the bias of centring."""
+    return dot(centred[len(centred) // count :], centred) / (dot(centred, centred) + TINY) + 1 / count
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Array
 from ..model import basis
 from ..model.design import UNDETERMINED, WEAK, Design
+from ..model.spectrum import to_spectrum
 from ..settings import Settings
 from .region import Spread
 from .shortfall import shortfall
@@ -52,17 +53,17 @@ def step_response(settings: Settings, theta: ArrayLike, samples: int, input: int
     return _terms(settings, theta, input) @ basis.step_responses(settings, samples)
 
 
-def frequency_band(design: Design, spread: Spread, input: int, residual: Array | None) -> FrequencyBand:
-    """`residual` is the spectrum of what the model leaves of the mean period, if there is one."""
+def frequency_band(design: Design, spread: Spread, input: int, mean_output: Array | None) -> FrequencyBand:
+    """`mean_output` is one period, if the input repeats."""
     amplitudes, least = abs(design.spectrum[input]), WEAK
-    if residual is None:
+    if mean_output is None:
         theta, bins = design.theta_map @ spread.mean, np.fft.rfftfreq(design.period)[1:]
         amplitudes[1:] *= abs(frequency_response(design.settings, theta, bins, input))
         least = _BROADBAND_POWER
     frequency = np.flatnonzero(amplitudes > least * amplitudes[1:].max()) * design.rate / design.period
     response, radius = _band(design, spread, basis.responses(design.settings, frequency), input, _AT_A_LINE)
-    if residual is not None:
-        radius += shortfall(design, residual, frequency, input)
+    if mean_output is not None:
+        radius += shortfall(design, to_spectrum(design.residual(mean_output)), frequency, input)
     return FrequencyBand(frequency, response, radius)
 
 

@@ -1,17 +1,20 @@
-"""Second moments of a run of centred statistics."""
+"""Second moments of a run of statistics."""
 
 import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import TINY, Array, energy
+from ..arrays import TINY, Array
+from ..compiled import average, dot, kernel, multiply
 
 
 class Scatter(NamedTuple):
-    lengths: Array
-    """Each row's energy."""
+    rows: int
     total: float
+    """Of their energies."""
+    dispersion: float
+    """The variance of those energies, over the square of their mean."""
     stepwise: float
     """Half the mean energy of the difference of adjacent rows."""
     concentration: float
@@ -24,14 +27,33 @@ class Scatter(NamedTuple):
     """That correlation in standard deviations of its value over all orders of the rows."""
 
     @classmethod
-    def of(cls, centred: Array) -> Self:
-        count, rank = centred.shape
-        lengths = energy(centred)
-        total, lagged = float(lengths.sum()) + TINY, float(np.vdot(centred[1:], centred[:-1]))
-        stepwise = (total - lagged - float(lengths[0] + lengths[-1]) / 2) / max(count - 1, 1)
-        gram = centred.T @ centred if rank < count else centred @ centred.T
-        concentration = float(np.vdot(gram, gram)) / total / total
-        overlap = max(concentration - float(np.vdot(lengths, lengths)) / total / total, 0.5 / rank)
-        correlation = lagged / total + 1 / count
-        z = correlation * math.sqrt(count / overlap)
-        return cls(lengths, total, stepwise, concentration, max(1 / overlap, 1.0), correlation, z)
+    def of(cls, rows: Array, centre: Array | None = None) -> Self:
+        """About `centre`, or about zero."""
+        centre = np.zeros(rows.shape[1]) if centre is None else centre
+        return cls._make(_moments(np.ascontiguousarray(rows), centre))
+
+
+@kernel
+def _moments(rows: Array, centre: Array) -> tuple[int, float, float, float, float, float, float, float]:
+    count, rank = rows.shape
+    centred, lengths = np.empty((count, rank)), np.empty(count)
+    for row in range(count):
+        for direction in range(rank):
+            centred[row, direction] = rows[row, direction] - centre[direction]
+    for row in range(count):
+        lengths[row] = dot(centred[row], centred[row])
+    total = count * average(lengths) + TINY
+    own_share = dot(lengths, lengths) / total / total
+    lagged = dot(centred.ravel()[rank:], centred.ravel())
+    stepwise = (total - lagged - (lengths[0] + lengths[-1]) / 2) / max(count - 1, 1)
+
+    gram = np.empty((min(rank, count), min(rank, count)))
+    if rank < count:
+        multiply(centred.T, centred, gram)
+    else:
+        multiply(centred, centred.T, gram)
+    concentration = dot(gram.ravel(), gram.ravel()) / total / total
+    overlap = max(concentration - own_share, 0.5 / rank)
+    correlation = lagged / total + 1 / count
+    z = correlation * math.sqrt(count / overlap)
+    return count, total, count * own_share - 1, stepwise, concentration, max(1 / overlap, 1.0), correlation, z

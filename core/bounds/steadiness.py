@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.special import chdtri, ndtr
 
-from ..arrays import Array, energy, median, shorten
+from ..arrays import Array, norm
+from ..compiled import add, dot, kernel, ranked, squared_distance
 from .scatter import Scatter
 
 Shape = Literal["steady", "wanders", "step"]
@@ -30,11 +31,30 @@ def chi_square_limit(freedom: float, z: float) -> float:
 
 def robust_centre(rows: Array) -> tuple[Array, Array]:
     """A centre that outliers do not move, and the deviations from it, cut to three times the usual length."""
-    start = median(rows)
-    deviations = rows - start
-    deviations = shorten(deviations, _OUTLYING * math.sqrt(median(energy(deviations))))
-    mean = deviations.sum(axis=0) / len(rows)
-    return start + mean, deviations - mean
+    return _robust_centre(np.ascontiguousarray(rows))
+
+
+@kernel
+def _robust_centre(rows: Array) -> tuple[Array, Array]:
+    count, rank = rows.shape
+    centre, deviations, mean = np.empty(rank), np.empty((count, rank)), np.zeros(rank)
+    values, room, median = np.empty(count), np.empty(count), count // 2 + 1
+    for direction in range(rank):
+        for row in range(count):
+            values[row] = rows[row, direction]
+        centre[direction] = ranked(values, median, room)
+    for row in range(count):
+        values[row] = math.sqrt(squared_distance(rows[row], centre))
+    longest = _OUTLYING * ranked(values, median, room)
+    for row in range(count):
+        share = longest / values[row] if values[row] > longest else 1.0
+        for direction in range(rank):
+            deviations[row, direction] = share * (rows[row, direction] - centre[direction])
+        add(deviations[row], 1 / count, mean)
+    add(mean, 1.0, centre)
+    for row in range(count):
+        add(mean, -1.0, deviations[row])
+    return centre, deviations
 
 
 class Movement(NamedTuple):
@@ -51,21 +71,37 @@ STILL = Movement("steady", 0.0, 0.0)
 def movement(rows: Array, floor: float) -> Movement:
     """Look for a step or a wander in eight or more rows. Nothing below `floor` counts."""
     count = len(rows)
-    # The ripple keeps the smaller side of a step visible where there is no noise at all.
-    ripple = floor * (np.arange(count) % 3 - 1.0)[:, None]
-    deviations = robust_centre(rows + ripple)[1]
+    rows = rows + floor * _ripple(count)
+    deviations = robust_centre(rows)[1]
     moments = Scatter.of(deviations)
-    earlier = np.arange(2, count - 1)
-    weights = count / (earlier * (count - earlier))
-    contrasts = energy(deviations.cumsum(axis=0)[1:-2]) * weights
-    best = int(contrasts.argmax())
+    earlier, contrast = _best_split(deviations)
     limit = chi_square_limit(Scatter.of(deviations[1:] - deviations[:-1]).dimensions, _STEP_Z)
-    stepped = contrasts[best] > limit * moments.stepwise
+    stepped = contrast > limit * moments.stepwise
     if not stepped and moments.z < _WANDER_Z:
         return STILL
-    sides = [robust_centre(side) for side in np.split(rows + ripple, [earlier[best]])]
+    sides = [robust_centre(side) for side in (rows[:earlier], rows[earlier:])]
     rest = np.concatenate([side[1] for side in sides])
-    size = math.sqrt(energy(sides[1][0] - sides[0][0]))
-    noise = math.sqrt(limit * weights[best] * energy(np.diff(rest, axis=0)).mean() / 2)
-    shape: Shape = "step" if stepped and Scatter.of(rest).z < _CALM_SIDES_Z else "wanders"
+    size = norm(sides[1][0] - sides[0][0])
+    remaining = Scatter.of(rest)
+    noise = math.sqrt(limit * (1 / earlier + 1 / (count - earlier)) * max(remaining.stepwise, 0.0))
+    shape: Shape = "step" if stepped and remaining.z < _CALM_SIDES_Z else "wanders"
     return Movement(shape, size, max(size - noise, 0.0))
+
+
+@lru_cache(maxsize=64)
+def _ripple(count: int) -> Array:
+    """It keeps the smaller side of a step visible where there is no noise at all."""
+    return (np.arange(count) % 3 - 1.0)[:, None]
+
+
+@kernel
+def _best_split(deviations: Array) -> tuple[int, float]:
+    """The number of rows before the likeliest step, with two or more on each side, and its energy."""
+    count, rank = deviations.shape
+    total, best, largest = np.zeros(rank), 2, 0.0
+    for earlier in range(1, count - 1):
+        add(deviations[earlier - 1], 1.0, total)
+        contrast = dot(total, total) * count / (earlier * (count - earlier))
+        if earlier > 1 and contrast > largest:
+            best, largest = earlier, contrast
+    return best, largest

@@ -2,21 +2,9 @@
 
 from .cache import kernel, step
 from .shared import Integers, Matrices, Matrix, Shared, Vector
-from .vectors import add, average, copy, dot, fill, multiply, squared_distance
+from .vectors import add, apply, average, column_energies, copy, dot, fill, multiply, ranked, squared_distance
 
 __all__ = [
-    "Integers",
-    "Matrices",
-    "Matrix",
-    "Shared",
-    "Vector",
-    "add",
-    "average",
-    "copy",
-    "dot",
-    "fill",
-    "kernel",
-    "multiply",
-    "squared_distance",
-    "step",
-]
+    "Integers", "Matrices", "Matrix", "Shared", "Vector", "add", "apply", "average", "column_energies",
+    "copy", "dot", "fill", "kernel", "multiply", "ranked", "squared_distance", "step",
+]  # fmt: skip

@@ -1,5 +1,7 @@
 """Plain loops over vectors. numpy's own operations would make arrays, and take far longer to compile."""
 
+import math
+
 import numpy as np
 
 from ..arrays import Array
@@ -53,3 +55,49 @@ def add(source: Array, factor: float, target: Array) -> None:
 def multiply(left: Array, right: Array, product: Array) -> None:
     """Of two matrices, by BLAS, which only a kernel can call."""
     np.dot(left, right, product)
+
+
+@step
+def apply(matrix: Array, start: int, x: Array, product: Array) -> None:
+    """product = matrix @ x, on its columns from `start`. Four rows at once take hardly longer than one."""
+    fours = len(matrix) // 4 * 4
+    for row in range(0, fours, 4):
+        first, second = matrix[row, start:], matrix[row + 1, start:]
+        third, fourth = matrix[row + 2, start:], matrix[row + 3, start:]
+        a = b = c = d = 0.0
+        for i in range(len(x)):
+            a, b, c, d = a + first[i] * x[i], b + second[i] * x[i], c + third[i] * x[i], d + fourth[i] * x[i]
+        product[row], product[row + 1], product[row + 2], product[row + 3] = a, b, c, d
+    for row in range(fours, len(matrix)):
+        product[row] = dot(x, matrix[row, start:])
+
+
+@step
+def ranked(values: Array, rank: int, largest: Array) -> float:
+    """The `rank`-th smallest, from 1, with NaN as the largest. `largest` is room for as many values."""
+    size = len(values) - rank + 1
+    fill(largest[:size], -math.inf)
+    for index in range(len(values)):
+        if values[index] <= largest[0]:
+            continue
+        # They form a heap with the least at its top, which this value replaces and sinks from.
+        value, place = math.inf if math.isnan(values[index]) else values[index], 0
+        while 2 * place + 1 < size:
+            child = 2 * place + 1
+            if child + 1 < size and largest[child + 1] < largest[child]:
+                child += 1
+            if value <= largest[child]:
+                break
+            largest[place], place = largest[child], child
+        largest[place] = value
+    return float(largest[0])
+
+
+@kernel
+def column_energies(table: Array, factor: float) -> Array:
+    """The squared length of each column, times `factor`."""
+    energies = np.zeros(table.shape[1])
+    for row in range(len(table)):
+        for column in range(len(energies)):
+            energies[column] += factor * table[row, column] ** 2
+    return energies

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import TINY, Array, block_means, energy, median, power_of_two, shorten
+from ..arrays import TINY, Array, block_means, energy, median, norm, power_of_two, shorten
 from ..bounds.region import Spread
 from ..bounds.scatter import Scatter
 from ..bounds.steadiness import Movement, movement, robust_centre
@@ -73,7 +73,7 @@ class Baseline:
         else:
             spread = solution.spread(confidence)
             centre = spread.mean
-        floor = NEGLIGIBLE * math.sqrt(energy(centre)) + math.sqrt(TINY)
+        floor = NEGLIGIBLE * norm(centre) + math.sqrt(TINY)
         if estimator.alike:
             scatter, correlation, variance = _noise_of_periods(deviations, floor)
             deviations = shorten(solution.values[-_MOST_DEVIATIONS:] - centre, _FARTHEST_DEVIATION * scatter)
@@ -106,7 +106,7 @@ class Baseline:
 
     @property
     def size(self) -> float:
-        return math.sqrt(energy(self.centre))
+        return norm(self.centre)
 
     @property
     def misfit_share(self) -> float:

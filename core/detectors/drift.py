@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import energy
+from ..arrays import energy, norm
 from ..bounds.region import Spread
 from ..estimation.estimator import Estimator
 from ..estimation.window import PERIOD
@@ -62,7 +62,7 @@ class Drift:
         estimator, exact = self._estimator, self.spread is None
         self._origin = Origin(estimator.design, centre, baseline.spread, exact, estimator.output)
         self.bet.centre[:] = centre
-        self.bet.state.limit = self._settings.tolerance * math.sqrt(energy(centre)) + radius
+        self.bet.state.limit = self._settings.tolerance * norm(centre) + radius
         self.bet.state.on = True
 
     def follow(self, present: Baseline) -> None:
@@ -71,7 +71,7 @@ class Drift:
         for values in (further.sums, further.weights, further.variances, further.wealth, further.previous):
             values[:] = 0
         further.centre[:] = present.centre
-        size = min(present.size, math.sqrt(energy(self.bet.centre)))
+        size = min(present.size, norm(self.bet.centre))
         further.state.limit = self._settings.tolerance * size + present.radius
         further.state.on, further.state.beyond = True, False
 

@@ -30,7 +30,7 @@ class AperiodicEstimator(Estimator):
         signals = settings.inputs + 1 + settings.instruments
         self.model = calibration.x.copy()
         self.meter = BlockMeter(
-            theta_map=np.ascontiguousarray(self.design.theta_map),
+            theta_map=self.design.theta_map,
             whitener_weights=calibration.whitener.weights,
             instrument_weights=calibration.instrument.weights,
             differences=settings.offset,

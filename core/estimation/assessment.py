@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import TINY, Array, averager, energy
+from ..arrays import TINY, Array, averager, norm
 from ..bounds import hadamard
-from ..bounds.assumptions import Checks, check, check_steadiness
+from ..bounds.assumptions import Checks, PeriodNoise, check, check_steadiness
 from ..bounds.certificate import Certificate
 from ..bounds.region import Region, Spread
 from ..bounds.scatter import Scatter
+from ..compiled import add, average, dot, kernel
 from ..events import Quality
 from ..excitation.framing import Periods
 from ..excitation.nominal import EXACT
 from ..model.basis import static_gains
 from ..model.design import Design
-from ..model.spectrum import flat, to_spectrum
 from ..settings import RegimeName
 from .curves import latest_stretch, mean_period
 from .solution import solve
@@ -55,7 +55,7 @@ class Findings(NamedTuple):
     noise_rms: float
     misfit_rms: float
     shown: Array | Periods
-    """For plots: the spectrum of the mean period's residual, or else the latest blocks as they came."""
+    """For plots: the mean period of the output, or else the latest blocks as they came."""
 
 
 def rounding(swing: float, level: float, period: int) -> float:
@@ -64,29 +64,25 @@ def rounding(swing: float, level: float, period: int) -> float:
 
 
 def examine_periods(
-    design: Design, rows: Rows, all_noise: Array, mean_output: Array, covered: int
+    design: Design, rows: Rows, all_notes: Array, mean_output: Array, covered: int
 ) -> Findings:
-    """For a periodic probe. `all_noise` is that of every period still known, as a spike may show in any."""
-    settings, notes, periods = design.settings, rows.notes, len(rows.b)
-    measured = to_spectrum(mean_output)
-    levels, swing = averager(periods) @ notes[:, LEVEL:], math.sqrt(energy(flat(measured[1:])))
+    """For a periodic probe. `all_notes` are on every period still known, as a spike may show in any."""
+    settings, periods = design.settings, len(rows.b)
+    latest = min(periods, _MOST_PERIODS)
+    levels, mean_noise, latest_noise, dispersion = _sum_up(all_notes, periods, latest)
+    swing, unexplained = _fit_of(mean_output, design.directions)
     solution = solve(rows, settings.confidence, alike=True)
     transformed = hadamard.transform(solution.values)
-    floor = rounding(swing, float(levels[0]), design.period)
+    floor = rounding(swing, levels.item(0), design.period)
     spread = Spread.of(transformed, settings.confidence, floor, solution.imbalance)
 
-    noise, scatter = notes[1:, NOISE], Scatter.of(solution.values[-_MOST_PERIODS:] - spread.mean)
-    steps = len(scatter.lengths) - 1
-    outside = max(float(noise[-steps:] @ averager(steps)) - scatter.stepwise, 0.0)
-    checks = check(scatter, all_noise, outside, spread, design.freedom)
+    scatter = Scatter.of(solution.values[-latest:], spread.mean)
+    outside = max(latest_noise - scatter.stepwise, 0.0)
+    checks = check(scatter, PeriodNoise(design.freedom, len(all_notes) - 1, dispersion, outside), spread)
     # The mean period's residual is the misfit plus the noise that averaging has left.
-    fitted = design.project(measured)
-    residual = measured - design.output(fitted)
-    misfit = float(energy(flat(residual))) - outside / covered
-    if design.weights is not None:
-        residual += design.output(fitted - design.estimate(measured))
+    misfit = unexplained - outside / covered
     return Findings(
-        int(notes[-1, PERIOD]),
+        int(all_notes.item(-1, PERIOD)),
         periods,
         levels,
         spread,
@@ -94,10 +90,37 @@ def examine_periods(
         checks,
         withheld=checks.objection or (_UNEQUAL if isinstance(solution.imbalance, np.ndarray) else None),
         fit=1 - math.sqrt(max(misfit + outside / periods, 0) / (swing**2 + TINY)),
-        noise_rms=math.sqrt(noise @ averager(periods - 1) / design.freedom),
+        noise_rms=math.sqrt(mean_noise / design.freedom),
         misfit_rms=math.sqrt(max(misfit, 0) / design.period),
-        shown=residual,
+        shown=mean_output,
     )
+
+
+@kernel
+def _sum_up(notes: Array, periods: int, latest: int) -> tuple[Array, float, float, float]:
+    """The mean levels and noise of the last `periods`, the mean noise of the `latest`, and the dispersion of
+    all the noise. A period's noise is its difference from the one before, so the first one's is left out."""
+    count, levels = len(notes), np.empty(notes.shape[1] - LEVEL)
+    for signal in range(len(levels)):
+        levels[signal] = average(notes[count - periods :, LEVEL + signal])
+    noise = np.empty(count - 1)
+    for row in range(count - 1):
+        noise[row] = notes[row + 1, NOISE]
+    mean = average(noise) + TINY
+    dispersion = dot(noise, noise) / len(noise) / mean / mean - 1
+    return levels, average(noise[count - periods :]), average(noise[count - latest :]), dispersion
+
+
+@kernel
+def _fit_of(wave: Array, directions: Array) -> tuple[float, float]:
+    """The length of a wave less its mean, and the energy of its part outside some orthonormal directions."""
+    residual, level, swing = np.empty(len(wave)), average(wave), 0.0
+    for t in range(len(wave)):
+        residual[t] = wave[t]
+        swing += (wave[t] - level) ** 2
+    for direction in range(len(directions)):
+        add(directions[direction], -dot(directions[direction], wave), residual)
+    return math.sqrt(swing), dot(residual, residual)
 
 
 def examine_blocks(design: Design, rows: Rows, misfit_share: float, shown: Periods) -> Findings:
@@ -105,7 +128,7 @@ def examine_blocks(design: Design, rows: Rows, misfit_share: float, shown: Perio
     settings, blocks = design.settings, len(rows.b)
     solution = solve(rows, settings.confidence, alike=False)
     transformed, means = hadamard.transform(solution.values), averager(blocks) @ rows.notes
-    size = math.sqrt(energy(transformed[0])) / len(transformed)
+    size = norm(transformed[0]) / len(transformed)
     spread = solution.spread(settings.confidence, rounding(size, means[LEVEL], 1))
     misfit = max(means[MISFIT], misfit_share * means[NOISE])
     return Findings(
@@ -126,13 +149,16 @@ def examine_blocks(design: Design, rows: Rows, misfit_share: float, shown: Perio
 def quality_of(
     design: Design, found: Findings, output: int, regime: RegimeName | None, target: Target | None
 ) -> Quality:
-    settings, spread, levels = design.settings, found.spread, found.levels
-    periods, theta, power = found.periods, design.theta_map @ spread.mean, float(energy(spread.mean))
-    epsilon = settings.epsilon or settings.precision**2 * periods * power
-    radius, margins = spread.radius(), spread.each(design.theta_map) + design.unbounded
-    relative = radius / math.sqrt(power) if power else math.inf
-    static = theta.reshape(-1, settings.order) @ static_gains(settings.pole, settings.order) @ levels[1:]
-    size = (math.sqrt(energy(target.x)) if target else 0.0) or math.nan
+    settings, spread, levels, periods = design.settings, found.spread, found.levels, found.periods
+    radius, length = spread.radius(), norm(spread.mean)
+    epsilon = settings.epsilon or periods * (settings.precision * length) ** 2
+    relative = radius / length if length else math.inf
+    theta = design.theta_map.dot(spread.mean)
+    intervals, significant = _intervals(theta, spread.each(design.theta_map), design.unbounded)
+    static = (
+        theta.reshape(-1, settings.order).dot(static_gains(settings.pole, settings.order)).dot(levels[1:])
+    )
+    size = (norm(target.x) if target else 0.0) or math.nan
     return Quality(
         output=output,
         period=found.period,
@@ -140,8 +166,8 @@ def quality_of(
         theta=theta,
         offset=float(levels[0] - static) if settings.offset else 0.0,
         rank=design.rank,
-        intervals=np.array([theta - margins, theta + margins]).T,
-        significant=abs(theta) > margins,
+        intervals=intervals,
+        significant=significant,
         fit=found.fit,
         noise_rms=found.noise_rms,
         misfit_rms=found.misfit_rms,
@@ -151,13 +177,13 @@ def quality_of(
         flips=found.flips,
         _design=design,
         _spread=spread,
-        _residual=None if isinstance(found.shown, Periods) else found.shown,
+        _mean_output=None if isinstance(found.shown, Periods) else found.shown,
         _period=(
             partial(latest_stretch, settings, found.shown, output, theta)
             if isinstance(found.shown, Periods)
             else partial(mean_period, design, spread.mean, found.shown, levels)
         ),
-        drift=math.sqrt(energy(spread.mean - target.x)) / size if target else None,
+        drift=norm(spread.mean - target.x) / size if target else None,
         drift_limit=target.limit / size if target else None,
         regime=regime,
         _baseline=target.x if target else None,
@@ -165,3 +191,14 @@ def quality_of(
         baseline_noise_rms=target.noise_rms if target else None,
         baseline_fit=target.fit if target else None,
     )
+
+
+@kernel
+def _intervals(theta: Array, bounds: Array, unbounded: Array) -> tuple[Array, Array]:
+    """Each coefficient's limits, and whether they exclude zero."""
+    limits, significant = np.empty((len(theta), 2)), np.empty(len(theta), np.bool_)
+    for term in range(len(theta)):
+        margin = bounds[term] + unbounded[term]
+        limits[term, 0], limits[term, 1] = theta[term] - margin, theta[term] + margin
+        significant[term] = abs(theta[term]) > margin
+    return limits, significant

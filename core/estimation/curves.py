@@ -11,13 +11,13 @@ from ..settings import Settings
 from .whitening import basis_terms
 
 
-def mean_period(design: Design, x: Array, residual: Array, levels: Array) -> MeanPeriod:
+def mean_period(design: Design, x: Array, mean_output: Array, levels: Array) -> MeanPeriod:
     settings = design.settings
     u_levels = levels[1:] if settings.offset else 0.0
     y_level = levels[0] if settings.offset and not settings.integrating else 0.0
-    modelled = to_wave(design.output(x), design.period) + y_level
+    modelled = x @ design.directions + y_level
     u = to_wave(design.spectrum, design.period).T + u_levels
-    return MeanPeriod(u, modelled + to_wave(residual, design.period), modelled)
+    return MeanPeriod(u, modelled + design.residual(mean_output), modelled)
 
 
 def latest_stretch(settings: Settings, periods: Periods, output: int, theta: Array) -> MeanPeriod:

@@ -1,10 +1,9 @@
 """One output's window, and when it is due for an update: at N = 2, 4 … window, and then every hop."""
 
-import math
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from ..arrays import Array, energy, power_of_two
+from ..arrays import Array, norm, power_of_two
 from ..bounds.region import Spread
 from ..excitation.framing import Periods
 from ..model.design import Design
@@ -63,7 +62,7 @@ class Estimator(ABC):
 
     def follow(self, spread: Spread, radius: float) -> None:
         """Take residuals from this estimate from now on, if it is sure enough."""
-        if radius < _SURE_ENOUGH * math.sqrt(max(energy(spread.mean), energy(self.model))):
+        if radius < _SURE_ENOUGH * max(norm(spread.mean), norm(self.model)):
             self.adopt(spread.mean)
 
     def adopt(self, x: Array) -> None:

@@ -1,17 +1,16 @@
 """The estimator for a periodic probe, whose instrument is the input's periodic part."""
 
-import math
 from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
-from ..arrays import TINY, Array, energy, median, power_of_two
+from ..arrays import TINY, Array, energy, median, norm, power_of_two
 from ..excitation.framing import Fate, Periods
 from ..excitation.periodic import LEARNING_PERIODS
 from ..model.design import Design
 from ..model.filters import filters
-from ..model.spectrum import to_spectrum, to_wave
+from ..model.spectrum import to_spectrum
 from .assessment import Findings, examine_periods, rounding
 from .estimator import Estimator
 from .mean_output import MeanOutput
@@ -20,7 +19,7 @@ from .periods import PeriodMemory, PeriodMeter
 from .solution import solve
 from .warmup import unsettled
 from .weighting import weigh
-from .window import LEVEL, NOISE, PERIOD, Slots
+from .window import LEVEL, PERIOD, Slots
 
 _SETTLING_MEMORIES = 3
 """After this many times the basis' memory, less than a millionth is left of the filters' start."""
@@ -36,8 +35,8 @@ class PeriodicEstimator(Estimator):
         settings, length, terms = design.settings, design.period, design.settings.parameters
         self.model = np.zeros(design.rank)
         self.meter = PeriodMeter(
-            instrument=design.instrument(),
-            theta_map=np.ascontiguousarray(design.theta_map),
+            instrument=design.instrument,
+            theta_map=design.theta_map,
             wave=wave,
             ramp=(np.arange(length) - (length - 1) / 2) / length,
             removes_ramps=settings.offset,
@@ -101,8 +100,8 @@ class PeriodicEstimator(Estimator):
 
     def adopt(self, x: Array) -> None:
         super().adopt(x)
-        self.meter.theta[:] = self.design.theta_map @ x
-        self.meter.modelled[:] = to_wave(self.design.output(x), self.design.period)
+        self.design.theta_map.dot(x, self.meter.theta)
+        x.dot(self.design.directions, self.meter.modelled)
 
     def linear_misfit(self) -> float:
         """The share of the latest periods' residual energy that a longer linear filter would explain.
@@ -111,8 +110,8 @@ class PeriodicEstimator(Estimator):
         do not.
         """
         design = self.design
-        measured = to_spectrum(self.meter.recent)
-        residual, smooth = measured - design.output(design.project(measured)), 0.0
+        recent, smooth = self.meter.recent, 0.0
+        residual = to_spectrum(recent - design.directions @ recent @ design.directions)
         for u in design.spectrum:
             lines = np.flatnonzero(u)
             turned = residual[lines] * u[lines].conj() / abs(u[lines])
@@ -147,7 +146,7 @@ class PeriodicEstimator(Estimator):
         weighting = weigh(self.design, reduce(Periods.then, self.survey), self.output, self.model)
         self.design, self.survey = replace(self.design, weights=weighting.weights), None
         meter = self.meter
-        meter.instrument, meter.end_samples = self.design.instrument(), weighting.end_samples
+        meter.instrument, meter.end_samples = self.design.instrument, weighting.end_samples
         meter.discounts_upsets, meter.memory.has_ends = weighting.weights is not None, False
         return weighting.weights is not None
 
@@ -156,9 +155,10 @@ class PeriodicEstimator(Estimator):
         self.mean_output.keep(periods, self.meter.previous)
 
     def examine(self, periods: int) -> Findings:
-        all_noise = self.window.notes[self.window.start + 1 : self.window.end, NOISE]
+        window = self.window
+        all_notes = window.notes[window.start : window.end]
         return examine_periods(
-            self.design, self.window.latest(periods), all_noise, *self.mean_output.latest(periods)
+            self.design, window.latest(periods), all_notes, *self.mean_output.latest(periods)
         )
 
     def drop_warmup(self) -> bool:
@@ -170,7 +170,7 @@ class PeriodicEstimator(Estimator):
         ):
             return False
         rows = self.window.latest(count)
-        floor = rounding(math.sqrt(energy(self.meter.previous)), rows.notes[-1, LEVEL], settings.period)
+        floor = rounding(norm(self.meter.previous), rows.notes[-1, LEVEL], settings.period)
         transient = unsettled(solve(rows, settings.confidence, alike=True).values, floor) if count >= 8 else 0
         if transient:
             self.first, due = int(rows.notes[transient, PERIOD]), self.due

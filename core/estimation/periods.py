@@ -5,7 +5,20 @@ ramp is measured from the end of one period to the end of the next, where whatev
 """
 
 from ..arrays import Array
-from ..compiled import Matrix, Shared, Vector, add, average, copy, dot, fill, multiply, squared_distance, step
+from ..compiled import (
+    Matrix,
+    Shared,
+    Vector,
+    add,
+    apply,
+    average,
+    copy,
+    dot,
+    fill,
+    multiply,
+    squared_distance,
+    step,
+)
 from ..excitation.framing import Fate, Periods
 from ..model.filters import Filters, rest, run
 from .outliers import GROSS, OutlierScreen, follow_median, is_outlier, peak_of, weight_of
@@ -109,8 +122,8 @@ def measure_period(
     memory.has_ends = True
 
     x = work[0, terms + 1, : len(b)]
-    for direction in range(len(b)):
-        x[direction] = b[direction] = dot(meter.instrument[direction], referred)
+    apply(meter.instrument, 0, referred, b)
+    copy(b, x)
     if filtered:
         for term in range(terms):
             add(aligned[term], -meter.theta[term], referred)

@@ -35,25 +35,46 @@ def solve(rows: Rows, confidence: float, alike: bool) -> Solution:
     """
     if rows.a is None:
         return Solution(rows.b, 0.0)
+    return _of_periods(rows, rows.a, confidence) if alike else _of_blocks(rows, rows.a, confidence)
+
+
+def _of_periods(rows: Rows, a: Array, confidence: float) -> Solution:
     count, rank = rows.b.shape
-    a = rows.a.reshape(-1, rank * rank)
-    mean_a = rows.runs / count @ a
-    inverse = _inverse(mean_a.reshape(rank, rank))
+    mean_a = (rows.runs / count @ a.reshape(len(a), -1)).reshape(rank, rank)
+    inverse = _inverse(mean_a)
     x = inverse @ (averager(count) @ rows.b)
-    scores = rows.scores(x)
-    if alike:
-        edges = np.arange(0, count + 1, count // block_count(count, confidence))
-    else:
-        edges = _equal_information(rows.notes[:, INFORMATION], confidence)
-        scores = _sums_between(scores, np.ones(count, np.int64), edges) * ((len(edges) - 1) / count)
-    values = scores @ inverse.T
+    values = rows.scores(x) @ inverse.T
     values += x
-    size = _usual_mixing(a - mean_a, rows.runs, inverse) if alike or rank > _LARGEST_RANK else math.inf
+    size = _usual_mixing(a - mean_a, rows.runs, inverse)
     if size < BALANCED or rank > _LARGEST_RANK:
-        # A random matrix's spectral norm is about 2/√rank of its Frobenius norm.
-        return Solution(values, size * min(2 / math.sqrt(rank), 1))
-    parts = _sums_between(a, rows.runs, edges).reshape(-1, rank, rank) * ((len(edges) - 1) / count)
-    return Solution(values, inverse @ parts - np.eye(rank), shuffled=not alike)
+        return Solution(values, _spectral(size, rank))
+    edges = np.arange(0, count + 1, count // block_count(count, confidence))
+    return Solution(values, inverse @ _parts(a, rows.runs, edges) - np.eye(rank))
+
+
+def _of_blocks(rows: Rows, a: Array, confidence: float) -> Solution:
+    count, rank = rows.b.shape
+    edges = _equal_information(rows.notes[:, INFORMATION], confidence)
+    part_a, part_b = _parts(a, rows.runs, edges), _parts(rows.b, np.ones(count, np.int64), edges)
+    mean_a = part_a.mean(axis=0)
+    inverse = _inverse(mean_a)
+    x = inverse @ part_b.mean(axis=0)
+    values = x + (part_b - part_a @ x) @ inverse.T
+    if rank > _LARGEST_RANK:
+        return Solution(values, _spectral(_usual_mixing(a - mean_a, rows.runs, inverse), rank))
+    return Solution(values, inverse @ part_a - np.eye(rank), shuffled=True)
+
+
+def _parts(means: Array, runs: Array, edges: Array) -> Array:
+    """The sums over the periods between edges, each divided by the mean number of periods in a part."""
+    sums = _sums_between(means.reshape(len(means), -1), runs, edges)
+    result: Array = sums.reshape(-1, *means.shape[1:]) * (len(sums) / runs.sum())
+    return result
+
+
+def _spectral(frobenius: float, rank: int) -> float:
+    """A random matrix's spectral norm is about 2/√rank of its Frobenius norm."""
+    return frobenius * min(2 / math.sqrt(rank), 1)
 
 
 def _inverse(matrix: Array) -> Array:
@@ -65,7 +86,7 @@ def _inverse(matrix: Array) -> Array:
 
 def _usual_mixing(differences: Array, runs: Array, inverse: Array) -> float:
     """About the RMS of M's Frobenius norm over all signs."""
-    total = float(energy(differences) @ runs**2)
+    total = float(energy(differences.reshape(len(runs), -1)) @ runs**2)
     return math.sqrt(total * float(np.vdot(inverse, inverse)) / len(inverse)) / int(runs.sum())
 
 

@@ -42,7 +42,7 @@ def weigh(design: Design, periods: Periods, output: int, x: Array) -> Weighting:
     residuals, shifts = _pairs(design, periods, output, design.theta_map @ x)
     if len(residuals) < FEWEST_PERIODS // 2:
         return Weighting(None, length)
-    power = abs(design.output(x)[design.lines]) ** 2
+    power = abs(to_spectrum(x @ design.directions)[design.lines]) ** 2
     power /= power.sum() + TINY
     negligible = 1e-12 * float(energy(x)) + TINY
 

@@ -23,6 +23,7 @@ _SINGLE_AT_FIRST = 128
 _LATEST_SINGLE = 8
 """So do this many of the latest, among which the onset of a large change lies."""
 _MERGE_EVERY = 32
+_CALLS_BETWEEN_MOVES = 8
 
 
 class Slots(NamedTuple):
@@ -48,7 +49,9 @@ class Rows(NamedTuple):
 
     def scores(self, x: Array) -> Array:
         """bᵢ − Aᵢx, which at the true x is the instrument times the noise."""
-        result: Array = self.b - (x if self.a is None else (self.a @ x).repeat(self.runs, axis=0))
+        if self.a is not None:
+            x = (self.a.reshape(-1, len(x)) @ x).reshape(-1, len(x)).repeat(self.runs, axis=0)
+        result: Array = self.b - x
         return result
 
 
@@ -106,19 +109,21 @@ class Window:
     def slots(self, periods: int, output_sum: Array) -> Slots:
         """Room for at most `room` periods. Answer with `add`."""
         if self.end + periods > len(self.b):
-            size = min(2 * len(self), self.capacity) + max(periods, min(len(self), _MERGE_EVERY))
+            # The rows move to the front whenever the room is used up. A fleet's slow streams need little.
+            spare = min(_CALLS_BETWEEN_MOVES * periods, len(self))
+            size = min(2 * len(self), self.capacity) + max(periods, spare)
             held = slice(self.start, self.end)
             self.b, self.notes = _with_room(self.b, held, size), _with_room(self.notes, held, size)
             self.start, self.end = 0, len(self)
-        rows, runs = slice(self.end, self.end + periods), slice(0)
+        rows, a = slice(self.end, self.end + periods), self.a
         if self.holds_a:
             if self.stored_runs + periods > len(self.a):
                 held = slice(self._latest_runs(len(self))[0], self.stored_runs)
                 self.stored_runs -= held.start
                 size = self.stored_runs + max(periods, self.stored_runs // 4)
                 self.a, self.runs = _with_room(self.a, held, size), _with_room(self.runs, held, size)
-            runs = slice(self.stored_runs, self.stored_runs + periods)
-        return Slots(self.b[rows], self.notes[rows], self.a[runs], output_sum)
+            a = self.a[self.stored_runs : self.stored_runs + periods]
+        return Slots(self.b[rows], self.notes[rows], a, output_sum)
 
     def add(self, periods: int, model: Array) -> None:
         """That many slots have been filled. `model` is the latest estimate of x."""
@@ -199,5 +204,5 @@ def _merge_runs(
 def _with_room(rows: Array, held: slice, size: int) -> Array:
     """An array of at least `size` rows that begins with the held ones."""
     result = rows if size <= len(rows) <= 2 * size else np.zeros((size, *rows.shape[1:]), rows.dtype)
-    result[: held.stop - held.start] = rows[held]
+    result[: held.stop - held.start].ravel()[:] = rows[held].ravel()  # flat, they move with no copy between
     return result

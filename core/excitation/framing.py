@@ -48,11 +48,17 @@ class Periods(NamedTuple):
         return len(self.number)
 
     @property
+    def all_used(self) -> bool:
+        return not self.fates.tobytes().strip(b"\0")  # a fraction of the time of any numpy call
+
+    @property
     def dropped(self) -> int:
         return int(np.count_nonzero(self.fates.max(axis=1) >= Fate.OUTLIER))
 
     def part(self, rows: slice | Array) -> "Periods":
-        return Periods(*(column[rows] for column in self))
+        return Periods(
+            self.number[rows], self.samples[rows], self.fates[rows], self.shift[rows], self.exact[rows]
+        )
 
     def then(self, later: "Periods") -> "Periods":
         return Periods(*map(np.concatenate, zip(self, later, strict=True)))
@@ -87,36 +93,35 @@ def sound(waves: Array) -> Array:
 
 
 class Framer:
-    """Holds the samples of the period that is not yet complete."""
+    """Holds the samples of the period that is not yet complete. All `signals` are (channels, samples)."""
 
     def __init__(self, period: int, channels: int, position: int = 0) -> None:
         self.period = period
-        self.held = np.zeros((period, channels))
+        self.held = np.zeros((channels, period))
         self.filled = 0
         self.position = position
         """The number of that period."""
 
-    def hold(self, samples: Array) -> None:
-        """Keep samples, (samples, channels), that do not complete the period."""
-        end = self.filled + len(samples)
-        self.held[self.filled : end] = samples
+    def hold(self, signals: Array) -> None:
+        """Keep samples that do not complete the period."""
+        end = self.filled + signals.shape[1]
+        self.held[:, self.filled : end] = signals
         self.filled = end
 
     def hold_one(self, u: float, y: float) -> bool:
         """Keep a sample of one input and one output, unless it completes the period or there are more."""
         held, filled = self.held, self.filled
-        if filled + 1 == self.period or held.shape[1] != 2:
+        if filled + 1 == self.period or len(held) != 2:
             return False
-        held[filled, 0], held[filled, 1], self.filled = u, y, filled + 1
+        held[0, filled], held[1, filled], self.filled = u, y, filled + 1
         return True
 
-    def whole(self, samples: Array, most: int) -> Array:
-        """A copy of up to `most` periods from the held samples and these: (periods, channels, T)."""
-        count = min((self.filled + len(samples)) // self.period, most)
-        samples = samples[: count * self.period - self.filled]
+    def whole(self, signals: Array, count: int) -> Array:
+        """A copy of `count` periods from the held samples and these: (periods, channels, T)."""
+        signals = signals[:, : count * self.period - self.filled]
         if self.filled:
-            samples = np.concatenate([self.held[: self.filled], samples])
-        return samples.reshape(count, self.period, -1).transpose(0, 2, 1).copy()
+            signals = np.concatenate([self.held[:, : self.filled], signals], axis=1)
+        return signals.reshape(-1, count, self.period).transpose(1, 0, 2).copy()
 
     def advance(self, periods: int) -> int:
         """Move past whole periods; return how many new samples they took."""
@@ -129,5 +134,5 @@ class Framer:
         """Move past lost samples, spoiling the period in which they end; return the periods passed."""
         periods, self.filled = divmod(self.filled + samples, self.period)
         self.position += periods
-        self.held[: self.filled] = np.nan
+        self.held[:, : self.filled] = np.nan
         return periods

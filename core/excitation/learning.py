@@ -28,8 +28,11 @@ class Learned(NamedTuple):
     """Those that it was learned from, with their phases and fates."""
 
 
-def learn_probe(settings: Settings, periods: Periods) -> Learned | None:
-    """From two or more periods; None if no line of the input stands out from its noise."""
+def learn_probe(settings: Settings, periods: Periods, earlier: Design | None = None) -> Learned | None:
+    """From two or more periods; None if no line of the input stands out from its noise.
+
+    The `earlier` design serves again if the input is still the same to the last bit.
+    """
     inputs, length = settings.inputs, periods.samples.shape[2]
     u = periods.samples[:, :inputs]
     adjacent = np.diff(periods.number) == 1
@@ -50,7 +53,7 @@ def learn_probe(settings: Settings, periods: Periods) -> Learned | None:
     if not lines[:, 1:].any() or not _swings(wave).any():
         return None
     rate = 1 - min(max(slip / length, -MOST_SLIP), MOST_SLIP)
-    design = Design.from_spectrum(settings, length, lines, rate)
+    design = Design.from_spectrum(settings, length, lines, rate, earlier)
     if not design.rank:
         return None
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Array, power_of_two
+from ..model.design import Design
 from ..settings import Settings
 from .framing import Fate, Periods, sound
 from .learning import learn_probe
@@ -20,6 +21,8 @@ _HISTORY_PERIODS, _HISTORY_SAMPLES = 16, 8192
 _STOPPED = 0.05
 _FALTERING = 8.0
 """Times the usual share of the input that strays."""
+_HOLDS_PROBE = np.isin(list(Fate), [Fate.USED, Fate.OUTLIER, Fate.FROZEN, Fate.BAD_OUTPUT])
+"""By fate: whatever went wrong, it was only the output."""
 
 
 class PeriodicStage:
@@ -31,6 +34,8 @@ class PeriodicStage:
         self.probe: Probe | None = None
         self.record: Periods | None = None
         """While learning, the periods that hold the probe."""
+        self._design: Design | None = None
+        """And the design that they last gave."""
         self.candidates: Periods | None = None
         """The latest periods, which are like each other but not like any probe known."""
         self.history = np.zeros((settings.inputs, 0))
@@ -100,7 +105,7 @@ class PeriodicStage:
         if self.misses or not self.record:
             return self._search(periods)
         due = self.lesson_follows(periods)
-        self.record = self.record.then(periods.part(_holds_probe(periods)))
+        self.record = self.record.then(periods if periods.all_used else periods.part(_holds_probe(periods)))
         return self._refit(self.record, self.record.dropped) if due else None
 
     def better_length(self, periods: Periods) -> int:
@@ -130,7 +135,7 @@ class PeriodicStage:
         return period
 
     def _remember(self, periods: Periods) -> None:
-        if len(bad := np.flatnonzero(periods.fates[:, 0] == Fate.BAD_INPUT)):
+        if not periods.all_used and len(bad := np.flatnonzero(periods.fates[:, 0] == Fate.BAD_INPUT)):
             self.interrupt()
             periods = periods.part(slice(bad[-1] + 1, None))
         keep = max(_HISTORY_PERIODS * self.settings.period, _HISTORY_SAMPLES)
@@ -160,7 +165,7 @@ class PeriodicStage:
 
     def _refit(self, record: Periods, dropped: int) -> Lesson | None:
         settings = self.settings
-        learned = learn_probe(settings, record)
+        learned = learn_probe(settings, record, self._design)
         if learned and not learned.periods.exact.all() and other_period(self.history, settings.period):
             learned = None
         if not learned:
@@ -168,9 +173,9 @@ class PeriodicStage:
             return None
         self.probe, self.misses, self.candidates = learned.probe, 0, None
         if record.size < min(LEARNING_PERIODS, power_of_two(settings.baseline)):
-            self.state, self.record = State.LEARNING, learned.periods
+            self.state, self.record, self._design = State.LEARNING, learned.periods, learned.design
         else:
-            self.state, self.record = State.RUNNING, None
+            self.state, self.record, self._design = State.RUNNING, None, None
             self.interrupt()
         return Lesson(learned.periods, dropped, learned.design)
 
@@ -181,8 +186,8 @@ class PeriodicStage:
 
 
 def _holds_probe(periods: Periods) -> Array:
-    unusable = (Fate.SETTLING, Fate.IDLE, Fate.GLITCH, Fate.NO_PROBE, Fate.BAD_INPUT)
-    return ~np.isin(periods.fates[:, 0], unusable)
+    result: Array = _HOLDS_PROBE[periods.fates[:, 0]]
+    return result
 
 
 def _loss_in_words(size: float) -> str:

@@ -53,10 +53,18 @@ class Design:
         return cls.from_spectrum(settings, waves.shape[1], to_spectrum(waves))
 
     @classmethod
-    def from_spectrum(cls, settings: Settings, period: int, spectrum: Array, rate: float = 1.0) -> Self:
+    def from_spectrum(
+        cls, settings: Settings, period: int, spectrum: Array, rate: float = 1.0, earlier: Self | None = None
+    ) -> Self:
         spectrum = np.where(abs(spectrum) > 1e-14 * abs(spectrum).max(axis=1, keepdims=True), spectrum, 0)
         if settings.offset:
             spectrum[:, 0] = 0
+        if (
+            earlier
+            and (earlier.period, earlier.rate) == (period, rate)
+            and (earlier.spectrum == spectrum).all()
+        ):
+            return earlier
         lengths = np.sqrt(energy(flat(spectrum)))
         scale = np.where(lengths > 0, lengths, 1.0).repeat(settings.order)
         regressors = _regressors(settings, rate / period, spectrum)
@@ -69,9 +77,7 @@ class Design:
             )
             least = SINGULAR
         kept = strength > least * strength.max(initial=0)
-        design = cls(settings, period, rate, spectrum, scale, axes[kept], strength[kept])
-        design._phi = regressors
-        return design
+        return cls(settings, period, rate, spectrum, scale, axes[kept], strength[kept])
 
     @classmethod
     def from_gram(cls, settings: Settings, gram: Array, period: int, spectrum: Array) -> Self:
@@ -111,8 +117,7 @@ class Design:
     @cached_property
     def theta_map(self) -> Array:
         """θ = theta_map @ x."""
-        result: Array = self.axes.T / self.strength / self.scale[:, None]
-        return result
+        return np.ascontiguousarray(self.axes.T / self.strength / self.scale[:, None])
 
     @property
     def x_map(self) -> Array:
@@ -125,11 +130,6 @@ class Design:
         """The bins that the input excites."""
         return _excited(self.spectrum)
 
-    @cached_property
-    def _phi(self) -> Array:
-        # Never stored. The axes are, so that stored statistics keep their meaning under another LAPACK.
-        return _regressors(self.settings, self.rate / self.period, self.spectrum)
-
     @property
     def frequencies(self) -> Array:
         """Where the input has power, in cycles per sample."""
@@ -141,39 +141,34 @@ class Design:
         `response` is that plant's at `frequencies`, as (…, inputs, frequencies).
         """
         output = (response * self.spectrum[:, self.lines]).sum(axis=-2)
-        result: Array = flat(np.ascontiguousarray(output)) @ self._weighted_estimator.T
+        result: Array = flat(np.ascontiguousarray(output)) @ self._instrument_lines.T
         return result
 
-    def estimate(self, spectrum: Array) -> Array:
-        """x for one output spectrum, with each line at its weight."""
-        result: Array = self._weighted_estimator @ flat(spectrum[self.lines])
-        return result
-
+    @cached_property
     def instrument(self) -> Array:
-        """Z, (rank, T): its product with one period's output is that period's estimate of x."""
+        """Z, (rank, T): its product with one period's output is that period's estimate of x.
+
+        That is least squares on the output's lines, with each line at its weight.
+        """
+        directions = self.theta_map.T @ _regressors(self.settings, self.rate / self.period, self.spectrum)
+        weighted = directions if self.weights is None else directions * self.weights.repeat(2)
         spectra = np.zeros((self.rank, self.spectrum.shape[1]), complex)
-        spectra[:, self.lines] = self._estimator().view(complex)
+        estimator = np.linalg.lstsq(weighted @ directions.T, weighted)[0]
+        spectra[:, self.lines] = np.ascontiguousarray(estimator).view(complex)
         return to_wave(spectra, self.period)
 
     @cached_property
-    def _weighted_estimator(self) -> Array:
-        return self._estimator()
+    def directions(self) -> Array:
+        """Vᵀ, (rank, T): a model's output over one period is x @ directions."""
+        return self.instrument if self.weights is None else replace(self, weights=None).instrument
 
-    def _estimator(self) -> Array:
-        """Weighted least squares, from the output's lines to x."""
-        directions: Array = self.theta_map.T @ self._phi
-        weighted = directions if self.weights is None else directions * self.weights.repeat(2)
-        return np.ascontiguousarray(np.linalg.lstsq(weighted @ directions.T, weighted)[0])
+    @cached_property
+    def _instrument_lines(self) -> Array:
+        return flat(to_spectrum(self.instrument).take(self.lines, axis=1))
 
-    def project(self, spectra: Array) -> Array:
-        """x for each output spectrum."""
-        result: Array = flat(spectra.take(self.lines, axis=-1)) @ self._phi.T @ self.theta_map
-        return result
-
-    def output(self, x: Array) -> Array:
-        """The spectrum of the model's output."""
-        result = np.zeros(self.spectrum.shape[1], complex)
-        result[self.lines] = (self.theta_map @ x @ self._phi).view(complex)
+    def residual(self, wave: Array) -> Array:
+        """What the model of one period's output leaves of it."""
+        result: Array = wave - self.instrument @ wave @ self.directions
         return result
 
     def functions(self, weights: Array, input: int, allowance: float) -> tuple[Array, Array]:

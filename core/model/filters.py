@@ -61,26 +61,49 @@ def run(chain: Filters, signal: int, feed: Array, terms: Array) -> None:
             feed[t], ring[place] = ring[place], feed[t]
             place = place + 1 if place + 1 < len(ring) else 0
         chain.oldest[signal] = place
-    for section in range(chain.states.shape[1]):
-        state = chain.states[signal, section]
+    states, pole = chain.states[signal], -chain.denominator[1]
+    fours = len(states) // 4 * 4 if len(chain.heads) == 1 else 0
+    for section in range(0, fours, 4):
+        _four_of_first_order(pole, states[section:], feed, terms[section:])
+    for section in range(fours, len(states)):
         if len(chain.heads) == 1:
-            _first_order(-chain.denominator[1], state, feed, terms[section])
+            _first_order(pole, states[section], feed, terms[section])
         else:
             # With an odd order the last section has no second term, and its first takes that row.
             second = min(2 * section + 1, len(terms) - 1)
-            _second_order(chain, state, feed, terms[2 * section], terms[second])
-        if abs(state[0]) + abs(state[1]) < _VANISHED:
-            fill(state, 0.0)
+            _second_order(chain, states[section], feed, terms[2 * section], terms[second])
+    for section in range(len(states)):
+        if abs(states[section, 0]) + abs(states[section, 1]) < _VANISHED:
+            states[section, 0] = states[section, 1] = 0.0
+
+
+@step
+def _laguerre(pole: float, state: float, fed: float) -> tuple[float, float]:
+    """One sample through one section: its term, which is its next state, and what it feeds the next one."""
+    term = fed + pole * state
+    return term, state - pole * term
 
 
 @step
 def _first_order(pole: float, state: Array, feed: Array, term: Array) -> None:
-    before = state[0]
+    a = state[0]
     for t in range(len(feed)):
-        now = feed[t] + pole * before
-        term[t], feed[t] = now, before - pole * now
-        before = now
-    state[0] = before
+        a, feed[t] = _laguerre(pole, a, feed[t])
+        term[t] = a
+    state[0] = a
+
+
+@step
+def _four_of_first_order(pole: float, states: Array, feed: Array, terms: Array) -> None:
+    """Each sample must wait for the one before. Meanwhile the processor can work on the other sections."""
+    a, b, c, d = states[0, 0], states[1, 0], states[2, 0], states[3, 0]
+    for t in range(len(feed)):
+        a, fed = _laguerre(pole, a, feed[t])
+        b, fed = _laguerre(pole, b, fed)
+        c, fed = _laguerre(pole, c, fed)
+        d, feed[t] = _laguerre(pole, d, fed)
+        terms[0, t], terms[1, t], terms[2, t], terms[3, t] = a, b, c, d
+    states[0, 0], states[1, 0], states[2, 0], states[3, 0] = a, b, c, d
 
 
 @step

@@ -54,7 +54,7 @@ def stream_of(old: Fields, settings: Settings) -> Stream:
 
     stream = Stream(settings)
     stream.framer = Framer(len(held), held.shape[1], framer["position"])
-    stream.framer.hold(held[: framer["filled"]])
+    stream.framer.hold(held[: framer["filled"]].T)
     stream.settled, stream.samples, stream.lost = old["settled"], old["samples"], intake["dropped"]
     losses, kept = stream.losses, intake["losses"]
     losses.lost, losses.flawed, losses.quiet_span = kept["lost"], kept["glitches"], kept["calm"]
@@ -85,9 +85,7 @@ def _carry_over(regime: Regime, intake: Fields, channels: list[Fields], position
     wave, scatter = _array(matcher["nominal"]["wave"]), matcher["nominal"]["scatter"]
     for old in channels:
         regime.channels[old["estimator"]["output"]] = _channel(old, design, wave, position)
-    outputs = np.array(
-        [to_wave(design.output(each.estimator.model), design.period) for each in regime.channels.values()]
-    )
+    outputs = np.array([each.estimator.model @ design.directions for each in regime.channels.values()])
     sizes = sizes_on_lines(outputs, strong_lines(wave - wave.mean(axis=1, keepdims=True)))
     assert isinstance(regime.stage, PeriodicStage)
     regime.stage.probe = Probe.of(wave, sizes, round(matcher["shift"] or 0) % design.period, scatter**2)
@@ -98,7 +96,7 @@ def _design(old: Fields, settings: Settings) -> Design:
     arrays = (_array(old[key]) for key in ("spectrum", "scale", "axes", "strength"))
     design = Design(settings, old["period"], old["rate"], *arrays)
     # The settings were not stored. Under another basis, pole or offset these rows are not orthonormal.
-    if len(design.scale) != settings.parameters or not np.allclose(energy(design.instrument()), 1, atol=1e-2):
+    if len(design.scale) != settings.parameters or not np.allclose(energy(design.instrument), 1, atol=1e-2):
         raise OtherModelError
     return design
 
@@ -140,7 +138,7 @@ def _estimator(old: Fields, design: Design, wave: Array) -> PeriodicEstimator:
     estimator.due, estimator.first, estimator.warmup = old["due"], old["first"], old["warmup"]
     if len(x):
         means, meter = to_wave(_array(window["means"]), design.period), estimator.meter
-        estimator.mean_output.sums = [mean * size for mean, size in zip(means, window["sizes"], strict=True)]
+        estimator.mean_output.sums = means * np.array(window["sizes"])[:, None]
         estimator.mean_output.sizes = window["sizes"]
         estimator.mean_output.add(0)
         estimator.adopt(x.mean(axis=0))

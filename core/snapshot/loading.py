@@ -31,7 +31,7 @@ def stream_of(stored: schema.Stream, settings: Settings) -> Stream:
     stream = Stream(settings)
     fill(stream, stored, "format", "model", "framer", "losses", "regimes")
     stream.framer = Framer(stored.framer.period, stored.framer.held.shape[1], stored.framer.position)
-    stream.framer.hold(stored.framer.held)
+    stream.framer.hold(stored.framer.held.T)
     _fill_detector(stream.losses, stored.losses)
     stream.regimes = {regime.name: _regime(regime, settings) for regime in stored.regimes}
     return stream
@@ -104,7 +104,7 @@ def _estimator(
         estimator = PeriodicEstimator(design, output, regime.stage.probe.wave, stored.end_samples)
         estimator.first, estimator.warmup = stored.first, stored.warmup
         estimator.survey = None if stored.survey is None else [make(Periods, each) for each in stored.survey]
-        fill(estimator.mean_output, stored.mean_output)
+        estimator.mean_output.sums, estimator.mean_output.sizes = msgspec.structs.astuple(stored.mean_output)
     rows = stored.window
     estimator.window.restore(Rows(rows.b, rows.notes, rows.a, rows.runs), rows.count)
     estimator.due = stored.due
@@ -115,9 +115,9 @@ def _estimator(
 
 def _findings(stored: schema.Findings) -> Findings:
     values = msgspec.structs.asdict(stored)
-    residual, stretch = values.pop("residual"), _periods(values.pop("stretch"))
+    mean_output, stretch = values.pop("mean_output"), _periods(values.pop("stretch"))
     values |= {"spread": make(Spread, stored.spread), "checks": make(Checks, stored.checks)}
-    return Findings(**values, shown=stretch or residual)
+    return Findings(**values, shown=stretch or mean_output)
 
 
 def _fill_detector(

@@ -30,7 +30,7 @@ def stream_record(stream: Stream) -> schema.Stream:
         stream,
         format=schema.FORMAT,
         model=model_of(stream.settings),
-        framer=capture(schema.Framer, framer, held=framer.held[: framer.filled]),
+        framer=capture(schema.Framer, framer, held=framer.held[:, : framer.filled].T),
         regimes=[_regime(regime) for regime in stream.regimes.values()],
     )
 
@@ -68,8 +68,8 @@ def _estimator(
 
 def _update(update: Update) -> schema.Update:
     shown = update.findings.shown
-    residual, stretch = (
+    mean_output, stretch = (
         (None, capture(schema.Periods, shown)) if isinstance(shown, Periods) else (shown, None)
     )
-    findings = capture(schema.Findings, update.findings, residual=residual, stretch=stretch)
+    findings = capture(schema.Findings, update.findings, mean_output=mean_output, stretch=stretch)
     return capture(schema.Update, update, findings=findings)

@@ -131,7 +131,7 @@ class PeriodMeter(Struct):
 
 
 class MeanOutput(Struct):
-    sums: list[Array]
+    sums: Array
     sizes: list[int]
 
 
@@ -227,7 +227,7 @@ class Findings(Struct):
     fit: float
     noise_rms: float
     misfit_rms: float
-    residual: Array | None
+    mean_output: Array | None
     stretch: Periods | None
 
 

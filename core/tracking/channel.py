@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import energy, power_of_two
+from ..arrays import norm, power_of_two
 from ..bounds.region import BLOCKS
 from ..detectors.baseline import Baseline, periods_needed, stood_still
 from ..detectors.margin import Margin
@@ -289,7 +289,7 @@ class Channel:
     def _narrow(self, watch: Watch, periods: int, slack: float) -> None:
         """Take the baseline from the latest periods, if it is then surer and agrees with the old one."""
         old, new = watch.baseline, Baseline.of(self.estimator, periods)
-        agrees = math.sqrt(energy(new.centre - old.centre)) <= old.radius + slack
+        agrees = norm(new.centre - old.centre) <= old.radius + slack
         narrower = new.radius < _NARROWER * old.radius and periods >= self._periods_needed(new)
         if narrower and agrees and stood_still(self.estimator, new, periods, 0):
             watch.aim(old.narrowed(new))

@@ -7,7 +7,7 @@ whether one was.
 import numpy as np
 
 from ..arrays import Array
-from ..compiled import add, dot, fill, kernel, step
+from ..compiled import add, apply, dot, fill, kernel, step
 from ..detectors.bets import Bets, bet_on_misfit, bet_on_moves, bet_on_noise
 from ..estimation.blocks import PREDICTOR_TERMS, BlockMeter, Workspace, is_often_idle, measure_block
 from ..estimation.periods import PeriodMeter, measure_period, pass_input
@@ -122,11 +122,12 @@ def _correlate(
     work: Workspace, y: Array, start: int, stop: int, discount: float, b: Array, a: Array
 ) -> float:
     """b = Z y and A = Z Φᵀ over some of a block's samples. Return their information."""
-    information = 0.0
+    information, discounted = 0.0, work.white[-1, start:stop]
     for direction in range(len(b)):
         z = work.instrument[direction, start:stop]
-        b[direction] = discount * dot(z, y[start:stop])
-        information += discount * dot(z, z) / len(b)
-        for other in range(len(b)):
-            a[direction, other] = discount * dot(z, work.regressors[other, start:stop])
-    return information
+        for t in range(len(z)):
+            discounted[t] = discount * z[t]
+        b[direction] = dot(discounted, y[start:stop])
+        information += dot(discounted, z)
+        apply(work.regressors, start, discounted, a[direction])
+    return information / len(b)

@@ -20,6 +20,7 @@ from .lessons import relearn_aperiodic, relearn_periodic
 class Fed(NamedTuple):
     periods: Periods
     """Those that were dealt with, with their fates."""
+    all_used: bool
     events: list[Event]
 
 
@@ -73,27 +74,28 @@ class Regime:
 
     def feed(self, periods: Periods) -> Fed:
         """Deal with the first one or more of these periods."""
-        if isinstance(self.stage, PeriodicStage) and (first := self.stage.probe_in_r(periods)):
+        learning = self.stage.state is not State.RUNNING
+        if learning and isinstance(self.stage, PeriodicStage) and (first := self.stage.probe_in_r(periods)):
             # r holds the probe itself, which is a better instrument than the periodic part of u.
             self.dropped -= first.dropped
             self.stage = AperiodicStage(self.settings)
             first.fates[:] = Fate.USED
             self.stage.learn(self.stage.admit(first))
-        stage, events = self.stage, list[Event]()
+        stage = self.stage
         periods = stage.admit(periods)
-        learning = stage.state is not State.RUNNING
+        events: list[Event] = []
         if not (learning and stage.lesson_follows(periods)):
             for channel in self.channels.values():
                 events += channel.feed(periods, self._watched)
-        plain = not np.count_nonzero(periods.fates)
-        self.dropped += 0 if plain else periods.dropped
+        all_used = periods.all_used
+        self.dropped += 0 if all_used else periods.dropped
         if learning:
             events += self._learn(periods)
-        if plain:
+        if all_used:
             events += self.excitation.note_excited(int(periods.number[0]), periods.size)
         else:
             events += self._note_excitation(periods.number, periods.fates.min(axis=1))
-        return Fed(periods, events)
+        return Fed(periods, periods.all_used if learning else all_used, events)
 
     def conclude(self) -> list[Event]:
         """At the end of a record: learn from all of it, and bring each output's update up to date."""

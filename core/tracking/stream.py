@@ -2,8 +2,6 @@
 
 from operator import attrgetter
 
-import numpy as np
-
 from ..arrays import Array
 from ..detectors.data_loss import GAP, DataLoss
 from ..estimation.periodic import PeriodicEstimator
@@ -54,14 +52,15 @@ class Stream:
             return Verdict("uncertified", obstacle)
         return judge(self.regimes.get(self.regime) or Regime(self.settings, self.regime), self.alarms)
 
-    def update(self, samples: Array) -> list[Event]:
-        """Take (samples, channels)."""
-        self.samples += len(samples)
+    def update(self, signals: Array) -> list[Event]:
+        """Take (channels, samples)."""
+        count, start = signals.shape[1], 0
+        self.samples += count
         events: list[Event] = []
-        while len(samples) >= self.framer.period - self.framer.filled:
-            samples = samples[self._step(samples, events) :]
-        if len(samples):
-            self.framer.hold(samples)
+        while whole := (self.framer.filled + count - start) // self.framer.period:
+            start += self._step(signals[:, start:], whole, events)
+        if start < count:
+            self.framer.hold(signals[:, start:])
         return events
 
     def skip(self, samples: int, excused: bool) -> list[Event]:
@@ -131,10 +130,9 @@ class Stream:
     def _forget(self, name: RegimeName | None) -> None:
         self.lost += self.regimes.pop(name).dropped
 
-    def _step(self, samples: Array, events: list[Event]) -> int:
-        """Deal with one or more whole periods; return the samples that they took."""
+    def _step(self, signals: Array, whole: int, events: list[Event]) -> int:
+        """Deal with one or more of the `whole` periods; return the samples that they took."""
         framer, settings, regime = self.framer, self.settings, self.regimes.get(self.regime)
-        whole = (framer.filled + len(samples)) // framer.period
         if framer.position < self.settled:
             return framer.advance(min(whole, self.settled - framer.position))
         if self.regime is not None and self._unwatched:
@@ -143,11 +141,11 @@ class Stream:
             regime = self.regimes[self.regime] = Regime(settings, self.regime, self._watched)
 
         most = regime.stage.appetite or max(_BATCH_VALUES // framer.held.size, 1)
-        offered = consecutive(framer.position, framer.whole(samples, most), settings.outputs)
+        offered = consecutive(framer.position, framer.whole(signals, min(whole, most)), settings.outputs)
         if regime.stage.state is State.SEARCHING and self._reframe(regime, offered):
             return framer.advance(1)
-        periods, found = regime.feed(offered)
-        if not self.losses.is_quiet or np.count_nonzero(periods.fates):
+        periods, all_used, found = regime.feed(offered)
+        if not (all_used and self.losses.is_quiet):
             found = [*self._note_losses(regime, periods), *found]
         events += sorted(found, key=attrgetter("period")) if len(found) > 1 else found
         return framer.advance(periods.size)
@@ -161,7 +159,7 @@ class Stream:
         length = regime.stage.better_length(offered.part(slice(1)))
         if length == self.framer.period:
             return False
-        self.framer = Framer(length, self.framer.held.shape[1], self.framer.position + 1)
+        self.framer = Framer(length, len(self.framer.held), self.framer.position + 1)
         regime.interrupt()
         regime.dropped += 1
         return True

@@ -3,7 +3,6 @@ import pytest
 
 from firmon.core import Settings, Uncertified, certify
 from firmon.core.model.design import Design
-from firmon.core.model.spectrum import to_spectrum
 from firmon.core.plants import Fault, Plant, example
 from firmon.core.probe import multisine, prbs, square
 from firmon.core.selection import choose
@@ -26,8 +25,8 @@ def structure(settings):
 def misfit(plant, settings):
     """Of the best model of that structure on the true plant, as a share of its output."""
     u, y = plant.steady_state()
-    design, spectrum = Design.of(settings, u), to_spectrum(y - y.mean())
-    return np.linalg.norm(spectrum - design.output(design.project(spectrum))) / np.linalg.norm(spectrum)
+    swing = y - y.mean()
+    return np.linalg.norm(Design.of(settings, u).residual(swing)) / np.linalg.norm(swing)
 
 
 def resonances(*poles):
