@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 import numba
-from numba.core import caching, types
+from numba.core import caching
+from numba.core.types.misc import unliteral
 
 from ..cache_folder import cache_root
 
@@ -41,7 +42,7 @@ def step(function: Function) -> Function:
     dispatcher = numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
     # numba would compile it anew for each constant that it is called with.
     template = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda kinds, named: template(tuple(map(types.unliteral, kinds)), named)
+    dispatcher.get_call_template = lambda kinds, named: template(tuple(map(unliteral, kinds)), named)
     return cast(Function, dispatcher)
 
 

@@ -6,8 +6,7 @@ would copy it between functions, which triples the time to compile. A `Shared` i
 
 import ctypes
 import inspect
-from functools import partial
-from typing import Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import numba
 import numpy as np
@@ -39,7 +38,7 @@ _NUMBERS = {
 }
 
 
-class _Address(types.Type):  # type: ignore[misc]
+class _Address(types.Type):
     """What a `Shared` is to compiled code. `fields` gives each one's type, and its offset in bytes."""
 
     def __init__(self, name: str, fields: dict[str, tuple[Any, int]]) -> None:
@@ -61,11 +60,17 @@ class _Reference:
             words = (ctypes.addressof(value),)
         else:
             raise TypeError(f"{self._name} must be {self._kind}")
-        setattr(owner, self._words, words)
+        getattr(owner, self._words)[:] = words
         owner.__dict__[self._name] = value
 
 
-class _Layout(type(ctypes.Structure)):  # type: ignore[misc]
+if TYPE_CHECKING:
+    from _ctypes import _PyCStructType as _StructureType
+else:
+    _StructureType = type(ctypes.Structure)
+
+
+class _Layout(_StructureType):
     """Lays out a class's annotated fields in memory: a number as it is, an array as address and shape."""
 
     def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
@@ -94,7 +99,11 @@ class Shared(ctypes.Structure, metaclass=_Layout):
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy must hold the addresses of its own arrays."""
         values = {field: getattr(self, field) for field in inspect.get_annotations(type(self))}
-        return partial(type(self), **values), ()
+        return type(self), (), values
+
+    def __setstate__(self, values: dict[str, Any]) -> None:
+        for field, value in values.items():
+            setattr(self, field, value)
 
 
 register_model(_Address)(models.OpaqueModel)

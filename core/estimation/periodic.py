@@ -1,7 +1,7 @@
 """The estimator for a periodic probe, whose instrument is the input's periodic part."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -26,6 +26,11 @@ _SETTLING_MEMORIES = 3
 _MOST_SETTLING_PERIODS = 256
 
 
+@lru_cache(maxsize=64)
+def _ramp(length: int) -> Array:
+    return (np.arange(length) - (length - 1) / 2) / length
+
+
 class PeriodicEstimator(Estimator):
     alike = True
 
@@ -38,7 +43,7 @@ class PeriodicEstimator(Estimator):
             instrument=design.instrument,
             theta_map=design.theta_map,
             wave=wave,
-            ramp=(np.arange(length) - (length - 1) / 2) / length,
+            ramp=_ramp(length),
             removes_ramps=settings.offset,
             integrating=settings.integrating,
             discounts_upsets=design.weights is not None,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,14 @@ _DROWNED = 6.0
 """With this variance a period, a baseline of 64 periods would hardly have a bound."""
 _DISPENSABLE = 0.04
 """A direction excited more than this share of the strongest stays, however noisy."""
+
+
+class _LineMaps(NamedTuple):
+    """Between x and the output's excited lines, as real and imaginary parts. Each has a row for each of x."""
+
+    from_x: Array
+    to_x: Array
+    """By weighted least squares."""
 
 
 @dataclass(eq=False)
@@ -141,30 +149,40 @@ class Design:
         `response` is that plant's at `frequencies`, as (…, inputs, frequencies).
         """
         output = (response * self.spectrum[:, self.lines]).sum(axis=-2)
-        result: Array = flat(np.ascontiguousarray(output)) @ self._instrument_lines.T
+        result: Array = flat(np.ascontiguousarray(output)) @ self._kept_line_maps.to_x.T
         return result
+
+    def estimate(self, spectrum: Array) -> Array:
+        """x for one output spectrum, with each line at its weight."""
+        result: Array = self._kept_line_maps.to_x @ flat(spectrum[self.lines])
+        return result
+
+    def output(self, x: Array) -> Array:
+        """The spectrum of the model's output."""
+        result = np.zeros(self.spectrum.shape[1], complex)
+        result[self.lines] = (x @ self._kept_line_maps.from_x).view(complex)
+        return result
+
+    def _line_maps(self) -> _LineMaps:
+        directions = self.theta_map.T @ _regressors(self.settings, self.rate / self.period, self.spectrum)
+        weighted = directions if self.weights is None else directions * self.weights.repeat(2)
+        estimator = np.linalg.lstsq(weighted @ directions.T, weighted)[0]
+        return _LineMaps(directions, np.ascontiguousarray(estimator))
+
+    _kept_line_maps = cached_property(_line_maps)
+    """Fits of the process terms use them over and over. Other streams need only `instrument`, once."""
 
     @cached_property
     def instrument(self) -> Array:
-        """Z, (rank, T): its product with one period's output is that period's estimate of x.
-
-        That is least squares on the output's lines, with each line at its weight.
-        """
-        directions = self.theta_map.T @ _regressors(self.settings, self.rate / self.period, self.spectrum)
-        weighted = directions if self.weights is None else directions * self.weights.repeat(2)
+        """Z, (rank, T): its product with one period's output is that period's estimate of x."""
         spectra = np.zeros((self.rank, self.spectrum.shape[1]), complex)
-        estimator = np.linalg.lstsq(weighted @ directions.T, weighted)[0]
-        spectra[:, self.lines] = np.ascontiguousarray(estimator).view(complex)
+        spectra[:, self.lines] = self._line_maps().to_x.view(complex)
         return to_wave(spectra, self.period)
 
     @cached_property
     def directions(self) -> Array:
-        """Vᵀ, (rank, T): a model's output over one period is x @ directions."""
+        """Vᵀ, (rank, T): under an input that repeats, a model's output is x @ directions."""
         return self.instrument if self.weights is None else replace(self, weights=None).instrument
-
-    @cached_property
-    def _instrument_lines(self) -> Array:
-        return flat(to_spectrum(self.instrument).take(self.lines, axis=1))
 
     def residual(self, wave: Array) -> Array:
         """What the model of one period's output leaves of it."""

@@ -1,6 +1,7 @@
 """From the records of the schema to a stream, under settings that may differ in all but the model."""
 
 import msgspec
+import numpy as np
 
 from ..bounds.assumptions import Checks
 from ..bounds.region import Spread
@@ -19,6 +20,7 @@ from ..excitation.matching import Probe
 from ..excitation.periodic import PeriodicStage
 from ..excitation.stage import State
 from ..model.design import Design
+from ..model.spectrum import to_wave
 from ..settings import Settings
 from ..tracking.channel import Channel
 from ..tracking.regime import Regime
@@ -80,7 +82,7 @@ def _channel(stored: schema.Channel, regime: Regime) -> Channel:
     if update := stored.published:
         kept = update.target
         target = make(Target, kept, spread=_spread(kept.spread)) if kept else None
-        channel.published = channel.certificate(_findings(update.findings), target)
+        channel.published = channel.certificate(_findings(update.findings, channel.estimator.design), target)
     channel.resume()
     return channel
 
@@ -104,7 +106,8 @@ def _estimator(
         estimator = PeriodicEstimator(design, output, regime.stage.probe.wave, stored.end_samples)
         estimator.first, estimator.warmup = stored.first, stored.warmup
         estimator.survey = None if stored.survey is None else [make(Periods, each) for each in stored.survey]
-        estimator.mean_output.sums, estimator.mean_output.sizes = msgspec.structs.astuple(stored.mean_output)
+        estimator.mean_output.sums = np.array(stored.mean_output.sums)
+        estimator.mean_output.sizes = stored.mean_output.sizes
     rows = stored.window
     estimator.window.restore(Rows(rows.b, rows.notes, rows.a, rows.runs), rows.count)
     estimator.due = stored.due
@@ -113,9 +116,11 @@ def _estimator(
     return estimator
 
 
-def _findings(stored: schema.Findings) -> Findings:
+def _findings(stored: schema.Findings, design: Design) -> Findings:
     values = msgspec.structs.asdict(stored)
-    mean_output, stretch = values.pop("mean_output"), _periods(values.pop("stretch"))
+    stretch, mean_output = _periods(values.pop("stretch")), values.pop("mean_output")
+    if (residual := values.pop("residual")) is not None:
+        mean_output = to_wave(residual, design.period)
     values |= {"spread": make(Spread, stored.spread), "checks": make(Checks, stored.checks)}
     return Findings(**values, shown=stretch or mean_output)
 

@@ -62,8 +62,14 @@ def _estimator(
     survey = (
         None if estimator.survey is None else [capture(schema.Periods, each) for each in estimator.survey]
     )
-    end_samples = estimator.meter.end_samples
-    return capture(schema.PeriodicEstimator, estimator, window=window, survey=survey, end_samples=end_samples)
+    return capture(
+        schema.PeriodicEstimator,
+        estimator,
+        window=window,
+        survey=survey,
+        end_samples=estimator.meter.end_samples,
+        mean_output=schema.MeanOutput(list(estimator.mean_output.sums), estimator.mean_output.sizes),
+    )
 
 
 def _update(update: Update) -> schema.Update:
@@ -71,5 +77,7 @@ def _update(update: Update) -> schema.Update:
     mean_output, stretch = (
         (None, capture(schema.Periods, shown)) if isinstance(shown, Periods) else (shown, None)
     )
-    findings = capture(schema.Findings, update.findings, mean_output=mean_output, stretch=stretch)
+    findings = capture(
+        schema.Findings, update.findings, mean_output=mean_output, residual=None, stretch=stretch
+    )
     return capture(schema.Update, update, findings=findings)

@@ -131,7 +131,7 @@ class PeriodMeter(Struct):
 
 
 class MeanOutput(Struct):
-    sums: Array
+    sums: list[Array]
     sizes: list[int]
 
 
@@ -227,8 +227,10 @@ class Findings(Struct):
     fit: float
     noise_rms: float
     misfit_rms: float
-    mean_output: Array | None
     stretch: Periods | None
+    mean_output: Array | None = None
+    residual: Array | None = None
+    """May stand in for `mean_output`: the spectrum of what the model leaves of it."""
 
 
 class Target(Struct):

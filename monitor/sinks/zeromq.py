@@ -49,9 +49,10 @@ class ZeromqSink:
         reactor.add(socket, self._read_subscriptions)
 
     def offer(self, events: Sequence[StreamEvent]) -> None:
-        for event in events:
-            _send(self._socket, topic(event), _MORE)
-            _send(self._socket, encode_event(event))
+        # With no pause between them, ZeroMQ's own thread is woken once and not for each.
+        for first, second in [(topic(event), encode_event(event)) for event in events]:
+            _send(self._socket, first, _MORE)
+            _send(self._socket, second)
         self.stats.delivered += len(events)
 
     def greet(self, views: Mapping[str, StreamView]) -> bool:
