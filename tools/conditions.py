@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-NOISES: dict[str, dict[str, Any]] = {
+WHITE_NOISES: dict[str, dict[str, Any]] = {
     "Gaussian": {},
     "Student t(3)": {"noise": "t3"},
     "Cauchy": {"noise": "cauchy"},
     "Spiky": {"noise": "spiky"},
     "Level varying": {"noise": "varying"},
-    "AR(0.5)": {"ar": 0.5},
-    "AR(0.9)": {"ar": 0.9},
-    "AR(0.99)": {"ar": 0.99},
 }
+NOISES = WHITE_NOISES | {f"AR({pole})": {"ar": pole} for pole in (0.5, 0.9, 0.99)}
 INPUTS: dict[str, dict[str, Any]] = {
     "10 % noise on u": {"u_noise": 0.1},
     "Closed loop": {"feedback": 0.6},
@@ -25,11 +23,22 @@ CONDITIONS = NOISES | INPUTS
 """Each as changes to a `Plant`."""
 
 
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """In Markdown, a row at a time as they are computed."""
-    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print(f"\n{title}")
+    heading(*header)
+    for cells in rows:
+        row(*cells)
 
 
 def percent(share: float) -> str:

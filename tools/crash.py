@@ -39,7 +39,7 @@ from support.events import plain
 MAX_LOSS = 5.0
 CHUNK = 160
 """Samples in a message: two and a half periods."""
-CALM, SWING = 256, 96
+STEADY, SWING = 256, 96
 """Periods before a changing plant first doubles its gain, and between its changes."""
 
 
@@ -107,7 +107,7 @@ class Trial:
 
     def send(self, feed):
         for name, plant in self.plants.items():
-            k, swing = plant.time, (plant.time // plant.period - CALM) // SWING
+            k, swing = plant.time, (plant.time // plant.period - STEADY) // SWING
             doubled = name in self.changed or (name.startswith("changing") and swing >= 0 and swing % 2 == 0)
             u, y = plant.run(CHUNK)
             feed.send(name, u, y * (2 if doubled else 1), k=k)

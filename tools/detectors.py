@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from conditions import CONDITIONS, NOISES, table
+from conditions import CONDITIONS, WHITE_NOISES, table
 from threadpoolctl import threadpool_limits
 
 from firmon.core import Alarm, Settings, Tracker, certify
@@ -22,7 +22,7 @@ from firmon.core.plants import Fault, Plant, example
 
 PLANTS = ("reactor", "servo", "flow")
 PLAIN = {"noise": "gaussian", "noise_share": 0.25, "u_noise": 0, "feedback": 0}
-PROMISED = [*list(NOISES)[:5], "AR(0.9)", "Closed loop", "Clock 0.1 % off"]
+PROMISED = [*WHITE_NOISES, "AR(0.9)", "Closed loop", "Clock 0.1 % off"]
 TESTED = [*PROMISED, "AR(0.99)"]
 ALARMS = ("drift", "noise", "misfit", "excitation", "data_loss", "precision")
 ONSET = 592
@@ -64,8 +64,10 @@ def plants(count: int, condition: str = "Gaussian", fault: Sequence[Any] = ()) -
 
 def _size(name: str, kind: str, size: float) -> float:
     """A nonlinearity is given by the fit that it costs, so its size is solved for."""
+    if kind != "nonlinearity":
+        return size
     wanted = size
-    for _ in range(4 * (kind == "nonlinearity")):
+    for _ in range(4):
         plant = example(name, **PLAIN, sigma=0, faults=[Fault(kind, 0, size)])
         size *= wanted / (1 - certify(*plant.run(4 * plant.period), **plant.model).fit)
     return size
@@ -122,7 +124,7 @@ def own_tables(streams: int, runs: int) -> None:
     faults = (CHANGES | BREAKDOWNS).items()
     table(f"Delay in periods, Gaussian noise, {runs} runs", header, itertools.starmap(timing, faults))
 
-    chosen = [name for name, (kind, size, _) in CHANGES.items() if size in (1.2, 2, 3, 0.2)]
+    chosen = ["Gain +20 %", "Gain doubled", "Noise tripled", "Nonlinearity, 20 points of fit"]
     rows = (
         [condition, *(quantile(responses(runs // 3, condition, CHANGES[name])[0]) for name in chosen)]
         for condition in TESTED[1:]
@@ -139,15 +141,19 @@ def peer_tables(streams: int, runs: int) -> None:
     def records(source: Iterable[Plant], periods: int) -> list[Record]:
         return [Record(Settings.of(**plant.model), *plant.run(periods * plant.period)) for plant in source]
 
-    calm = {condition: records(plants(streams, condition), STREAM) for condition in PROMISED}
+    healthy = {condition: records(plants(streams, condition), STREAM) for condition in PROMISED}
     tunings: list[tuple[str, Peer, float]] = []
     for peer in PEERS:
-        everything = peer.calibrate(itertools.chain(*calm.values()))
-        settings = {"default": peer.default, "Gaussian": peer.calibrate(calm["Gaussian"]), "all": everything}
+        everything = peer.calibrate(itertools.chain(*healthy.values()))
+        settings = {
+            "default": peer.default,
+            "Gaussian": peer.calibrate(healthy["Gaussian"]),
+            "all": everything,
+        }
         tunings += [(f"{peer.name}, {name}", peer, value) for name, value in settings.items()]
 
     def rate(peer: Peer, value: float, condition: str) -> str:
-        alarms = [peer.first_alarm(record, value) for record in calm[condition]]
+        alarms = [peer.first_alarm(record, value) for record in healthy[condition]]
         watched = sum(STREAM if period is None else period + 1 for period in alarms)
         return f"{1e5 * (len(alarms) - alarms.count(None)) / watched:.0f}"
 

@@ -8,6 +8,7 @@ import math
 from pathlib import Path
 
 import numpy as np
+from conditions import heading, row
 from scipy.linalg import hadamard
 from scipy.special import chdtrc, fdtri
 
@@ -55,16 +56,6 @@ class Run:
         return differences
 
 
-def row(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |")
-
-
-def header(*cells: str) -> None:
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
-
-
 def listed(values: Array, digits: int) -> str:
     return ", ".join(f"{value:.{digits}f}" for value in values)
 
@@ -75,7 +66,7 @@ def true_p(epsilon: float) -> float:
 
 def section_4(runs: list[Run]) -> None:
     first, matrix = runs[0], runs[0].quality.region.matrix()
-    header("Quantity", "Paper", "firmon")
+    heading("Quantity", "Paper", "firmon")
     row("θ*", "2.0272, 0.9352, 0.7910", listed(first.best, 4))
     row("θ̂, one realisation", "2.0289, 0.9203, 0.7968", listed(first.quality.theta, 4))
     row("S̄", "89.72, 50.87, 30.15", listed(np.sqrt(np.linalg.eigvalsh(matrix)[::-1]), 2))
@@ -92,14 +83,14 @@ def section_4(runs: list[Run]) -> None:
             f"{np.mean([run.p_hat(epsilon) for run in runs]):.4f}",
         )
 
-    header("ε", "ρ", "μ_h, paper", "μ_h", "μ_s, paper", "μ_s")
+    heading("ε", "ρ", "μ_h, paper", "μ_h", "μ_s, paper", "μ_s")
     for epsilon, rho, promised, seen in TABLE_1:
         held = np.mean([true_p(epsilon) <= run.p_hat(epsilon) + rho for run in runs])
         row(epsilon, rho, promised, f"{1 - math.exp(-2 * (N - 1) * rho**2):.3f}", seen, f"{held:.3f}")
 
 
 def fisher(cases: dict[str, list[Run]]) -> None:
-    header("Plant", "F: covers θ*", "F: median radius²", "Flips: covers θ*", "Flips: median radius²")
+    heading("Plant", "F: covers θ*", "F: median radius²", "Flips: covers θ*", "Flips: median radius²")
     for name, runs in cases.items():
         errors, cells = np.array([run.error for run in runs]), []
         for radii in ([run.fisher_radius2() for run in runs], [run.quality.region.radius2 for run in runs]):
@@ -120,7 +111,7 @@ def bootstrap(count: int) -> None:
         naive.append(np.quantile(abs(resampled - theta), 0.95))
         flips.append(run.quality.intervals[0, 1] - theta)
     theta, resampled = np.array(centres).T
-    header("Quantity", "Paper", "firmon")
+    heading("Quantity", "Paper", "firmon")
     row("θ*", 2, f"{run.best[0]:.3f}")
     row("Mean of the bootstrap's estimates", "about 2.6", f"{resampled.mean():.3f}")
     row("95 % point of the true error of θ̂", "", f"{np.quantile(abs(theta - run.best[0]), 0.95):.4f}")

@@ -7,14 +7,13 @@ import argparse
 from typing import Any, NamedTuple
 
 import numpy as np
-from conditions import INPUTS, NOISES, percent, table
+from conditions import INPUTS, NOISES, WHITE_NOISES, percent, table
 from scipy.stats import chi2
 from threadpoolctl import threadpool_limits
 
 from firmon.core import certify
 from firmon.core.bounds.response import frequency_response, step_response
-from firmon.core.plants import example
-from firmon.core.plants.plant import Plant
+from firmon.core.plants import Plant, example
 
 
 class Rates(NamedTuple):
@@ -62,7 +61,7 @@ def main() -> None:
     options = parser.parse_args()
     rows = [(plant, name, changes, 512) for plant in ("paper", "lag") for name, changes in NOISES.items()]
     rows += [("lag", name, changes, 512) for name, changes in INPUTS.items() if name != "Closed loop"]
-    rows += [("lag", name, changes, 32) for name, changes in NOISES.items() if "ar" not in changes]
+    rows += [("lag", name, changes, 32) for name, changes in WHITE_NOISES.items()]
 
     def cells(plant: str, name: str, changes: dict[str, Any], periods: int) -> list[object]:
         *shares, radius = measure(plant, changes, periods, options.runs)

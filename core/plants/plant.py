@@ -96,10 +96,8 @@ class Plant:
 
     def run(self, samples: int) -> tuple[Array, Array]:
         """The next samples of u and y, less those of a silence. They do not depend on the chunking."""
-        pieces = [(u, y) for _, u, y in self.pieces(samples)] or [
-            (self._squeezed(self._probe[:0]), np.empty(0))
-        ]
-        u, y = zip(*pieces, strict=True)
+        nothing = self.time, self._squeezed(self._probe[:0]), np.empty(0)
+        _, u, y = zip(nothing, *self.pieces(samples), strict=True)
         return np.concatenate(u), np.concatenate(y)
 
     def pieces(self, samples: int) -> Iterator[tuple[int, Array, Array]]:
@@ -131,7 +129,7 @@ class Plant:
         """θ*, the healthy plant's best model in the class of `model` as changed by `settings`."""
         model = Settings.of(**self.model | settings)
         u, y = self.steady_state()
-        spectrum = np.fft.rfft(u - model.offset * u.mean(axis=0), axis=0).T
+        spectrum = np.fft.rfft(u - u.mean(axis=0) if model.offset else u, axis=0).T
         filtered = spectrum[:, None] * responses(model, np.fft.rfftfreq(self.period))
         return np.linalg.lstsq(np.fft.irfft(filtered, self.period).reshape(-1, self.period).T, y)[0]
 
@@ -183,9 +181,8 @@ class Plant:
             table = self._probe
             if changed:
                 other = np.random.default_rng(0).standard_normal(table.shape)
-                table = table.mean(axis=0) + (other - other.mean(axis=0)) * table.std(axis=0) / other.std(
-                    axis=0
-                )
+                standardised = (other - other.mean(axis=0)) / other.std(axis=0)
+                table = table.mean(axis=0) + standardised * table.std(axis=0)
             if self.slip:
                 table = resample(table, OVERSAMPLING * self.period)
                 table = np.concatenate([table, table[:1]])

@@ -32,10 +32,8 @@ class Sampled(NamedTuple):
         """The response of each state, (frequencies, states), at frequencies in cycles per sample."""
         z = np.exp(2j * np.pi * np.atleast_1d(frequencies))[:, None]
         driven = (self.late + self.early / z) / z**self.delay
-        result: Array = np.linalg.solve(z[..., None] * np.eye(len(self.a)) - self.a, driven[..., None])[
-            ..., 0
-        ]
-        return result
+        solved: Array = np.linalg.solve(z[..., None] * np.eye(len(self.a)) - self.a, driven[..., None])
+        return solved[..., 0]
 
 
 class Rational(NamedTuple):

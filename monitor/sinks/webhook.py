@@ -1,11 +1,13 @@
 """Events as HTTP POSTs of JSON."""
 
 import re
+import ssl
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import cache
 from http import HTTPStatus
 from urllib.parse import unquote
 
@@ -39,7 +41,7 @@ class Webhook(Outlet):
         self._format = FORMATS[config.format](config)
         self.batch, self.repeat_seconds = self._format.batch, self._format.repeat_seconds
         self._server_errors = 0
-        self._tls = config.tls() if config.encrypted else httpx.create_ssl_context()
+        self._tls = config.tls() if config.encrypted else _usual_tls()
         self._url = httpx.URL(config.url)
         self._client: httpx.Client | None = None
 
@@ -119,6 +121,12 @@ class Webhook(Outlet):
                 if len(start) > ANSWER_BYTES or time.monotonic() > deadline:
                     break
         return start[:ANSWER_BYTES].decode(errors="replace")
+
+
+@cache
+def _usual_tls() -> ssl.SSLContext:
+    """For a proxy. Loading the authorities is slow, and holds up the daemon's loop."""
+    return httpx.create_ssl_context()
 
 
 def _quote(answer: str, secrets: str) -> str:

@@ -5,7 +5,15 @@ import importlib
 
 from firmon.core.tracker import prepare
 
-for module in ("cli.run", "cli.bridge", "daemon.loop", "web.server", "sinks.webhook", "sources.opcua"):
+for module in (
+    "cli.run",
+    "cli.bridge",
+    "cli.replay",
+    "daemon.loop",
+    "web.server",
+    "sinks.webhook",
+    "sources.opcua",
+):
     importlib.import_module(f"firmon.monitor.{module}")
 prepare()
 gc.freeze()

@@ -17,6 +17,7 @@ RULES = Path(__file__).parents[2] / "deploy" / "prometheus" / "rules.yml"
 class Prometheus:
     def __init__(self, url):
         self.url = url
+        self.client = httpx.Client(base_url=url, trust_env=False, verify=False)
 
     def query(self, expression):
         """The series of an instant query, as (labels, value)."""
@@ -32,19 +33,19 @@ class Prometheus:
 
     def ready(self):
         try:
-            return httpx.get(f"{self.url}/-/ready", trust_env=False).is_success
+            return self.client.get("/-/ready").is_success
         except httpx.TransportError:
             return False
 
     def _get(self, path, **parameters):
-        response = httpx.get(f"{self.url}/api/v1/{path}", params=parameters, trust_env=False)
+        response = self.client.get(f"/api/v1/{path}", params=parameters)
         assert response.is_success, response.text
         return response.json()["data"]
 
 
 @contextmanager
 def prometheus(folder, daemon_url):
-    """Scrapes five times a second, from about 5 s on. No rule waits for its `for`."""
+    """Scrapes five times a second. No rule waits for its `for`."""
     folder = folder / "prometheus"
     folder.mkdir()
     (folder / "rules.yml").write_text(re.sub(r"for: \w+", "for: 0s", RULES.read_text()))
@@ -54,13 +55,15 @@ def prometheus(folder, daemon_url):
     (folder / "prometheus.yml").write_text(json.dumps(config))
     address = f"127.0.0.1:{free_port()}"
     command = [program("prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+    command.append("--scrape.discovery-reload-interval=100ms")  # or its first scrape waits for 5 s
     with (folder / "log").open("w") as log:
         process = subprocess.Popen([*command, f"--web.listen-address={address}"], cwd=folder, stderr=log)
+    server = Prometheus(f"http://{address}")
     try:
-        server = Prometheus(f"http://{address}")
         wait_for(server.ready)
         yield server
     finally:
+        server.client.close()
         process.kill()
         process.wait()
 

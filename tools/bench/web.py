@@ -7,7 +7,6 @@ the processor does not count against it. Needs the `test` extra, Linux, and Chro
 
 import itertools
 import multiprocessing
-import os
 import statistics
 import sys
 import tempfile
@@ -31,6 +30,8 @@ from support.browser import chromium, open_page
 from support.daemon import Daemon
 from support.programs import wait_for
 from support.web import Site
+
+from .harness import cpu_seconds, publisher
 
 NAME = "line{0}/loop{1:05}"
 ROUTES = {
@@ -58,10 +59,7 @@ def publish(address, names, samples):
     starts = np.random.default_rng(0).integers(LEARNED, 2 * LEARNED, len(names), endpoint=True)
     starts = (starts * plant.period + np.arange(len(names)) % plant.period) // samples
     streams = [(name.encode(), start) for name, start in zip(names, starts.tolist(), strict=True)]
-    socket = zmq.Context().socket(zmq.XPUB)
-    socket.setsockopt(zmq.XPUB_NODROP, 1)
-    socket.connect(address)
-    socket.recv()
+    socket = publisher(address)
     for topic, start in streams:
         socket.send_multipart([topic, encode_samples(u[: start * samples], y[: start * samples])])
     for step in itertools.count():
@@ -70,11 +68,10 @@ def publish(address, names, samples):
             socket.send(bodies[(start + step) % len(bodies)])
 
 
-def progress(client, pid):
+def progress(client, daemon):
     """Messages taken and CPU seconds spent so far."""
     messages = client.get("/api/v1/daemon").json()["counters"]["messages"]
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return np.array([messages, (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")])
+    return np.array([messages, cpu_seconds(daemon)])
 
 
 def time_routes(client):
@@ -113,15 +110,15 @@ def cost_of_routes(names):
                 print(f"{name:14} {1000 * statistics.median(taken):.0f} ms")
 
 
-def cost_of_pages(client, pid, names, seconds, rounds):
+def cost_of_pages(client, daemon, names, seconds, rounds):
     """The pages go off line and on again in short turns, so that other load on the machine cancels."""
 
     def throughput(offline):
         for page in pages:
             page.context.set_offline(offline)
-        before = progress(client, pid)
+        before = progress(client, daemon)
         time.sleep(seconds)
-        messages, cpu = progress(client, pid) - before
+        messages, cpu = progress(client, daemon) - before
         return messages / cpu
 
     views = ["", "", "", "?search=loop00", "alarms", *(f"stream?stream={name}" for name in names[:5])]
@@ -152,19 +149,19 @@ def web(streams, samples, seconds, rounds, alone):
         daemon = stack.enter_context(closing(Daemon(folder, table, fleet=fleet))).start()
         addresses = daemon.addresses
         client = stack.enter_context(httpx.Client(base_url=addresses["http"], trust_env=False, timeout=60))
-        publisher = multiprocessing.get_context("spawn").Process(
+        sender = multiprocessing.get_context("spawn").Process(
             target=publish, args=(addresses["input"][0], names, samples)
         )
-        publisher.start()
-        stack.callback(publisher.kill)
+        sender.start()
+        stack.callback(sender.kill)
         while (good := client.get("/api/v1/streams?limit=0").json()["counts"]["good"]) < streams:
             print(f"{good} of {streams} streams have a baseline", end="\r", file=sys.stderr)
             time.sleep(1)
         print(f"\n{streams} streams, {samples} sample(s) a message")
         time_routes(client)
         if rounds:
-            cost_of_pages(client, daemon.process.pid, names, seconds, rounds)
-        publisher.kill()
+            cost_of_pages(client, daemon, names, seconds, rounds)
+        sender.kill()
         daemon.reload({"*": table["*"] | {"stale_after": 1.0}}, fleet=fleet)
         wait_for(lambda: client.get("/api/v1/streams?limit=0").json()["counts"]["stale"] == streams, 300)
         print("After an outage of the publisher")

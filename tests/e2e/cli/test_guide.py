@@ -1,4 +1,4 @@
-"""The guide's commands, in its order. Only the ports and the time spent watching differ."""
+"""The guide's commands, in its order. Only the ports and the pace differ, and the watcher starts first."""
 
 import json
 import re
@@ -51,10 +51,11 @@ def test_the_guide_leads_to_a_first_alarm(tmp_path):
         started(run)
         wait_for((path := tmp_path / "state" / "addresses.json").exists)
         addresses = json.loads(path.read_text())
-        started([*simulate, "--connect", addresses["input"][0]])
         watcher = started(
             [*watch, "--duration", "60", "--connect", addresses["output"]], stdout=subprocess.PIPE
         )
+        assert watcher.stdout.readline()
+        started([*simulate, "--speed", "200", "--connect", addresses["input"][0]])
         assert any("good" in line for line in watcher.stdout)
         assert any("gain down" in line for line in watcher.stdout)
         assert "drift" in finished(ack)

@@ -1,4 +1,3 @@
-import subprocess
 import time
 
 import msgpack
@@ -8,8 +7,9 @@ import zmq
 from numpy.testing import assert_array_equal
 
 from firmon.core import Tracker
-from support.daemon import FIRMON, firmon
+from support.daemon import firmon
 from support.files import shared
+from support.forked import Forked
 
 
 def test_a_real_battery_through_the_daemon(daemons):
@@ -36,19 +36,18 @@ def replayed(path, *flags, samples):
         socket.rcvhwm, socket.rcvtimeo, socket.linger = 1, 30_000, 0
         socket.subscribe("")
         port = socket.bind_to_random_port("tcp://127.0.0.1")
-        with subprocess.Popen(
-            [FIRMON, "replay", path, "--connect", f"tcp://127.0.0.1:{port}", *flags]
-        ) as replay:
-            try:
-                while samples > 0:
-                    name, body = socket.recv_multipart()
-                    message = msgpack.unpackb(body)
-                    assert name.decode() == path.stem
-                    samples -= len(message["y"]) // 8
-                    yield time.monotonic(), message, np.frombuffer(message["y"])
-                assert replay.wait(30) == 0
-            finally:
-                replay.kill()
+        arguments = ["replay", path, "--connect", f"tcp://127.0.0.1:{port}", *flags]
+        replay = Forked(arguments, path.with_suffix(".log"))
+        try:
+            while samples > 0:
+                name, body = socket.recv_multipart()
+                message = msgpack.unpackb(body)
+                assert name.decode() == path.stem
+                samples -= len(message["y"]) // 8
+                yield time.monotonic(), message, np.frombuffer(message["y"])
+            assert replay.wait(30) == 0
+        finally:
+            replay.kill()
 
 
 def test_nothing_is_lost_to_a_subscriber_with_no_room(tmp_path):

@@ -8,6 +8,7 @@ import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from support.commands import line_with, started
 from support.programs import program
 
 ROOT = Path(__file__).parents[3]
@@ -56,7 +57,13 @@ def install_and_run(folder, requirement):
         requirement,
         cwd=folder,
     )
-    return packages, run(folder / "bin/firmon", "demo", "--duration", "5", cwd=folder)
+    with started("demo", "--duration", 60, program=folder / "bin/firmon", cwd=folder) as demo:
+        assert "http://127.0.0.1:" in line_with(demo, "Dashboard: ")
+        line_with(demo, "paper/section4 quality")
+        demo.terminate()
+        _, errors = demo.communicate(timeout=30)
+        assert demo.returncode == 0, errors
+    return packages
 
 
 def test_the_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path):
@@ -71,8 +78,6 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path):
         from_git = pool.submit(install_and_run, tmp_path / "git", f"git+{source.as_uri()}")
         run(*PIP, "wheel", *OFFLINE, source, cwd=tmp_path)
         from_wheel = install_and_run(tmp_path / "wheel", next(tmp_path.glob("firmon-*.whl")))
-    for packages, output in (from_wheel, from_git.result()):
+    for packages in (from_wheel, from_git.result()):
         assert {entry.name.split("-")[0] for entry in packages.iterdir()} == {"firmon", "borrowed.pth"}
         assert [file for file in shipped if not (packages / "firmon" / file).exists()] == []
-        assert "Dashboard: http://127.0.0.1:" in output
-        assert "paper/section4 quality" in output
