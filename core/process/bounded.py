@@ -23,6 +23,16 @@ class Bounded:
     def holds(self, truth: float) -> bool:
         return (self.low is None or self.low <= truth) and (self.high is None or truth <= self.high)
 
+    def at_most(self, high: float) -> "Bounded":
+        return Bounded(self.value, self.low, float(high if self.high is None else min(high, self.high)))
+
+    def moved(self, other: Self) -> "Bounded":
+        """With bounds that would still hold if they were moved to the other's value."""
+        shift = (other.value or 0) - (self.value or 0)
+        low = None if self.low is None else self.low + min(shift, 0)
+        high = None if self.high is None else self.high + max(shift, 0)
+        return Bounded(self.value, low, high)
+
     def words(self, unit: str = "", size: float = 1.0) -> str:
         """Such as "65.0 s (64.8 to 65.2)", in units of `size`. The bounds are rounded outwards."""
         if self.value is None:

@@ -16,7 +16,18 @@ from ..bounds.region import Spread
 from ..model.design import Design
 from .descent import descend, linearised
 from .element import Element
-from .forms import FIRST_ORDER, LOG_LAG, SECOND_ORDER, WITH_LEAD, Form, shape_of_lags, unit_response
+from .forms import (
+    FIRST_ORDER,
+    LEAD,
+    LOG_LAG,
+    SECOND_ORDER,
+    THREE_LAGS,
+    WITH_LEAD,
+    Form,
+    unit_response,
+    with_lag,
+)
+from .guesses import guesses
 
 FITS = 0.9
 """A form fits if it leaves, noise apart, at most a tenth of the response."""
@@ -39,6 +50,7 @@ BASIS_ALLOWANCE = 1.2
 EARLIEST = -1.0
 """The least dead time tried, so that an estimate near 0 can err both ways."""
 SHORTEST_LAG = 0.05
+FEW_SAMPLES = 4.0
 LONGEST_LAG = 1000
 """In radians of the lowest frequency: by then a lag is an integrator."""
 DAMPINGS = (1e-4, 100.0)
@@ -122,7 +134,7 @@ class Fit:
         if richer is None or richer.misfit > WORTH_A_TERM * self.distance:
             return self
         direction = richer.statistic - self.statistic
-        noise = self.chance(direction[None])[0] / math.sqrt(energy(direction) + TINY)
+        noise = richer.chance(direction[None])[0] / math.sqrt(energy(direction) + TINY)
         return richer if self.distance**2 - richer.distance**2 > (SIGNIFICANT * noise) ** 2 else self
 
     def response(self, frequencies: Array) -> tuple[Array, Array]:
@@ -138,7 +150,7 @@ class Fit:
         unit, slopes = linearised(
             lambda shapes: unit_response(shapes, frequencies, form.integrating), form.shape
         )
-        beyond_basis = form.gain * np.vstack([unit, slopes]) - self.slopes @ basis_model
+        beyond_basis = form.gain * np.vstack([unit, slopes[form.parameters]]) - self.slopes @ basis_model
         changes = basis_model + self.sensitivities.T @ beyond_basis
         return element.target @ basis_model + beyond_basis[0], element.axes.T @ changes
 
@@ -164,33 +176,52 @@ class Fits:
     def first_order(self) -> Fit:
         low, high = 2 * np.pi * np.array(self.element.band)
         lags = np.linspace(math.log(0.5 / high), math.log(2 / low), 6)
-        return self._fit(np.array(list(product(self._dead_times, lags))))
+        fit = self._fit(np.array(list(product(self._dead_times, lags))))
+        if fit.form.lag > FEW_SAMPLES:
+            return fit
+        # Behind so short a lag, each whole sample of dead time has a best fit of its own.
+        middle, log_lag = math.floor(fit.form.dead_time) + 0.5, math.log(max(fit.form.lag, 1))
+        neighbours = (self._fit(np.array([[middle + step, log_lag]])) for step in (-1, 1))
+        return min(fit, *neighbours, key=lambda each: each.distance)
 
     @cached_property
     def second_order(self) -> Fit | None:
         """None where it is not needed, or has more parameters than the statistic."""
         if not self._is_worth_trying(SECOND_ORDER, self.first_order):
             return None
-        fit = self._fit_of(self._two_lags())
+        fit = self._one_lag_more(self.first_order.form)
         if fit.form.damping < NEAR_EQUAL_LAGS:  # the best form may lie beyond them, and oscillate
             fit = self._fit(fit.form.shape[None])
-        if fit.share >= FITS:
-            return fit
-        resonances = -np.log(2 * np.pi * np.geomspace(*self.element.band, 32))
-        starts = np.array(list(product(self._dead_times, resonances, [math.log(0.15)])))
-        return min(fit, self._fit(starts), key=lambda each: each.misfit)
+        return fit if fit.share >= FITS else self._or_from_afar(fit)
+
+    @cached_property
+    def three_lags(self) -> Fit | None:
+        """None where one lag will do. Two of the three may be a resonance."""
+        simpler, second = self._one_or_two_lags, self.second_order
+        if not second or self.unbounded or len(self.element.target) <= SECOND_ORDER + 1:
+            return None
+        if simpler is self.first_order and simpler.share >= FITS:
+            return None
+        return self._or_from_afar(self._one_lag_more(second.form))
+
+    @cached_property
+    def _one_or_two_lags(self) -> Fit:
+        return self.first_order.or_richer(self.second_order)
 
     @cached_property
     def best(self) -> Fit:
         """The simplest form that no richer one betters by more than noise."""
-        best = self.first_order.or_richer(self.second_order)
+        best = self._one_or_two_lags
+        if best.misfit:
+            best = best.or_richer(self.three_lags)
         crosstalk = CROSSTALK * self.element.size if self.element.design.settings.inputs > 1 else 0
         lead_may_help = (
             best.misfit > crosstalk and not self.unbounded and self._is_worth_trying(WITH_LEAD, best)
         )
         if not self.second_order or not lead_may_help:
             return best
-        with_lead = self._with_lead(self.second_order.form)
+        starts = np.array([[*self.second_order.form.shape, lead] for lead in (0, -3, -1, -0.3, 0.3, 1, 3)])
+        with_lead = self._or_from_afar(self._fit(starts))
         # A lead can follow a small error by turning round below the input's lowest frequency.
         turns_round = best.share >= FITS and with_lead.form.gain * best.form.gain < 0
         return best if turns_round else best.or_richer(with_lead)
@@ -210,36 +241,30 @@ class Fits:
             starts.append(own + abs(terms).argmax() - np.array([0.0, 0.5, 1.0]))
         return np.unique(np.concatenate(starts))
 
-    def _with_lead(self, second: Form) -> Fit:
-        dead_time, lag = self.first_order.form.shape
-        leads = (-3.0, -1.0, -0.3, 0.3, 1.0, 3.0)
-        near = self._fit(np.array([[*second.shape, lead] for lead in (0.0, *leads)]))
+    def _or_from_afar(self, near: Fit) -> Fit:
+        """A search from a simpler form can end far from the best. If it leaves a misfit, try afresh."""
         if near.misfit <= CLOSE * self.element.size:
             return near
-        dead_times = np.r_[0, dead_time / 2, dead_time, self.element.design.settings.delay - 1]
-        far = np.array(list(product(dead_times, lag + np.arange(-1.0, 3.0), np.log([1.1, 2.0]), leads)))
-        return min(near, self._fit(far), key=lambda each: each.misfit)
+        far = self._fit(guesses(self.element, len(near.form.shape), self._dead_times))
+        return min(near, far, key=lambda each: each.misfit)
 
-    def _two_lags(self) -> Array:
-        """The best shape with two real lags.
+    def _one_lag_more(self, simpler: Form) -> Fit:
+        """Some of what the simpler form took for dead time may be another lag.
 
-        A short second lag acts as a dead time, but for a term in its square. So the search moves the sum of
-        the two, and that square: in a shape's own parameters it would crawl along a curved valley.
+        A short lag acts as a dead time, but for a term in its square. So the search moves the sum of the two,
+        and that square: in a shape's own parameters it would crawl along a curved valley.
         """
-        first, (low, high) = self.first_order.form, _shape_limits(self.element, FIRST_ORDER)
 
         def shapes(points: Array) -> Array:
-            delay, log_main, square = points.T
-            second = np.sqrt(square)
-            return shape_of_lags(np.maximum(delay - second, EARLIEST), np.exp(log_main), second)
+            return with_lag(points[:, :-1], np.sqrt(points[:, -1]), EARLIEST)
 
-        seconds = np.array([0.1, 0.3, 0.6, 1.0]) * np.clip(first.dead_time, 1, max(first.lag, 1))
-        starts = np.column_stack([np.tile(first.shape, (len(seconds), 1)), seconds**2])
-        start = starts[[self.element.disagreements(shapes(starts)).argmin()]]
+        low, high = _shape_limits(self.element, len(simpler.shape))
         low, high = np.r_[low, SHORTEST_LAG**2], np.r_[high, math.exp(2 * high[LOG_LAG])]
+        lags = np.array([0.1, 0.3, 0.6, 1.0]) * np.clip(simpler.dead_time, 1, max(simpler.lag, 1))
+        starts = np.column_stack([np.tile(simpler.shape, (len(lags), 1)), lags**2])
+        start = starts[[self.element.disagreements(shapes(starts)).argmin()]]
         found = descend(lambda points: self._residuals(shapes(points)), start, low, high, self._negligible)[0]
-        result: Array = shapes(found[None])[0]
-        return result
+        return self._fit_of(shapes(found[None])[0])
 
     def _fit(self, starts: Array) -> Fit:
         """Descend from the start that is most like the basis model."""
@@ -251,9 +276,8 @@ class Fits:
     def _fit_of(self, shape: Array) -> Fit:
         unit, slopes = linearised(self.element.statistics, shape)
         gain = float(self._gains(unit))
-        return Fit(
-            self.element, Form(gain, shape, self.element.integrating), gain * np.vstack([unit, slopes])
-        )
+        form = Form(gain, shape, self.element.integrating)
+        return Fit(self.element, form, gain * np.vstack([unit, slopes[form.parameters]]))
 
     def _gains(self, statistics: Array) -> Array:
         """The best one for each shape's statistic, so that no search need move it."""
@@ -277,6 +301,8 @@ def _shape_limits(element: Element, parameters: int) -> tuple[Array, Array]:
     longest = LONGEST_LAG / (2 * np.pi * element.band[0])
     low = [EARLIEST, math.log(SHORTEST_LAG), math.log(DAMPINGS[0]), -MOST_LEAD]
     high = [element.design.settings.memory, math.log(longest), math.log(DAMPINGS[1]), MOST_LEAD]
+    if parameters == THREE_LAGS:
+        return np.array([*low[:LEAD], 0, SHORTEST_LAG]), np.array([*high[:LEAD], 0, longest])
     return np.array(low[:parameters]), np.array(high[:parameters])
 
 

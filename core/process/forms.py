@@ -3,6 +3,7 @@
     first order     gain · e^(−dead_time s) / (lag s + 1)
     second order    gain · e^(−dead_time s) / (lag² s² + 2 damping lag s + 1)
     with a lead     the same, times (lead s + 1); a negative lead is an inverse response
+    three lags      the second-order form, over (third s + 1)
 
 An integrating process is any of these over s. A form's *shape* is the vector of its parameters but the gain,
 in the order of the indices below, and the length of that vector tells the forms apart.
@@ -15,9 +16,9 @@ import numpy as np
 
 from ..arrays import Array
 
-DEAD_TIME, LOG_LAG, LOG_DAMPING, LEAD = range(4)
-FIRST_ORDER, SECOND_ORDER, WITH_LEAD = 2, 3, 4
-"""The length of each form's shape. The lead is kept as a multiple of the lag."""
+DEAD_TIME, LOG_LAG, LOG_DAMPING, LEAD, THIRD = range(5)
+FIRST_ORDER, SECOND_ORDER, WITH_LEAD, THREE_LAGS = 2, 3, 4, 5
+"""The length of each form's shape. The lead is kept as a multiple of the lag; with three lags it is 0."""
 LEAST_SPLIT = 1e-3
 """Two equal lags are taken to differ by this share, as partial fractions need; the error is its square."""
 
@@ -45,6 +46,11 @@ class Form:
         """The longest of its time constants."""
         return float(max(abs(lag[0]) for lag, _ in _fractions(self.shape)))
 
+    @property
+    def parameters(self) -> list[int]:
+        """Those of its shape that are fitted."""
+        return [index for index in range(len(self.shape)) if (index, len(self.shape)) != (LEAD, THREE_LAGS)]
+
     def response(self, frequencies: Array) -> Array:
         return self.gain * unit_response(self.shape, frequencies, self.integrating)
 
@@ -55,6 +61,8 @@ class Form:
             denominator = [self.lag**2, 2 * self.damping * self.lag, 1.0]
         if len(self.shape) == WITH_LEAD:
             numerator = [self.gain * float(self.shape[LEAD]) * self.lag, self.gain]
+        if len(self.shape) == THREE_LAGS:
+            denominator = np.convolve(denominator, [self.shape[THIRD], 1.0]).tolist()
         return numerator, [*denominator, 0.0] if self.integrating else denominator
 
 
@@ -87,6 +95,14 @@ def shape_of_lags(dead_time: Array, one: Array, other: Array) -> Array:
     return np.stack([dead_time, np.log(lag), np.log((one + other) / (2 * lag))], axis=-1)
 
 
+def with_lag(shapes: Array, lags: Array, earliest: float) -> Array:
+    """Shapes of one or two lags, each with one more in place of as much dead time, down to `earliest`."""
+    dead_times = np.maximum(shapes[:, DEAD_TIME] - lags, earliest)
+    if shapes.shape[1] == FIRST_ORDER:
+        return shape_of_lags(dead_times, np.exp(shapes[:, LOG_LAG]), lags)
+    return np.column_stack([dead_times, shapes[:, LOG_LAG:], np.zeros(len(lags)), lags])
+
+
 def _fractions(shapes: Array) -> list[tuple[Array, Array | float]]:
     """The form as a weighted sum of first-order lags, which are complex for a resonance."""
     lag = np.exp(shapes[..., LOG_LAG, None])
@@ -97,4 +113,10 @@ def _fractions(shapes: Array) -> list[tuple[Array, Array | float]]:
     ratio = damping + np.where(abs(split) < LEAST_SPLIT, LEAST_SPLIT, split)
     slow, fast = lag * ratio, lag / ratio
     lead = shapes[..., LEAD, None] * lag if shapes.shape[-1] == WITH_LEAD else 0
-    return [(slow, (slow - lead) / (slow - fast)), (fast, (lead - fast) / (slow - fast))]
+    pair = [(slow, (slow - lead) / (slow - fast)), (fast, (lead - fast) / (slow - fast))]
+    if shapes.shape[-1] != THREE_LAGS:
+        return list(pair)
+    third = shapes[..., THIRD, None]
+    third = third * np.where((third == slow) | (third == fast), 1 + LEAST_SPLIT, 1)
+    shared = [(each, weight * each / (each - third)) for each, weight in pair]
+    return [*shared, (third, third**2 / ((third - slow) * (third - fast)))]

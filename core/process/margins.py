@@ -16,6 +16,9 @@ POINTS = 160
 """Frequencies in the excited band, and as many again outside it."""
 BELOW = 100
 """How many times below the band the curve is extrapolated, for values that come without bounds."""
+FIRST_BINS, BELOW_THE_GRID = 4, 8
+"""An input that does not repeat is known at a grid of frequencies. If it has power in the first few, it goes
+on below them, and a form that fits is trusted that many times lower."""
 DIFFERENCE = 1e-6
 INTERPOLATION = 5e-4
 """The share by which a margin may be off because the curve is taken at points."""
@@ -118,7 +121,7 @@ def margins(fits: Fits, controller: Controller) -> Margins:
 def nyquist(fits: Fits, controller: Controller) -> Nyquist | None:
     if fits.obstacle:
         return None
-    frequency, response, radius = _band(fits)
+    frequency, response, radius = _band(fits, _curve(fits))
     control = controller.response(frequency, fits.element.design.settings.scan)
     return Nyquist(frequency, control * response, abs(control) * radius)
 
@@ -130,32 +133,37 @@ def advise(fits: Fits, limit: float) -> Tuning | None:
     """
     if fits.obstacle or fits.element.spread is None:
         return None
-    curve, (frequency, response, radius) = _curve(fits), _band(fits)
+    curve = _curve(fits)
+    frequency, response, radius = _band(fits, curve)
     scan = fits.element.design.settings.scan
     sign = math.copysign(1, fits.best.form.gain)
     sizes = abs(response) + TINY
-    gains = sign * np.geomspace(0.05 / sizes.max(), 1 / sizes.min(), 120)
+    every_gain = sign * np.geomspace(0.05 / sizes.max(), 1 / sizes.min(), 120)
     best = None
     for ti in scan * np.geomspace(0.2 / frequency[-1], 5 / frequency[0], 60) / (2 * np.pi):
         unit = Pid(kp=1.0, ti=float(ti)).response(curve.frequency, scan)
-        control = gains[:, None] * unit[curve.inside]
-        loops = control * response
-        distances = abs(1 + loops) - abs(control) * radius
-        nearest = distances.min(axis=1)
-        robust = nearest >= 1 / min(limit, ADVISED_SENSITIVITY)
-        # Above the band the loop's gain must be too small to matter.
-        robust &= (abs(loops[:, 0]) > 1) & (1 - abs(loops[:, -1]) >= 1 / limit)
-        robust[robust] = _is_stable(gains[robust, None] * unit * curve.response)
-        if robust.any():
-            index = np.flatnonzero(robust)[-1]
-            if best is None or abs(gains[index]) / ti > abs(best.kp) / best.ti:
+        loop, doubt = unit[curve.inside] * response, abs(unit[curve.inside]) * radius
+        # The crossover must lie in the band, and above it the loop's gain must be too small to matter.
+        wanted = (abs(every_gain * loop[0]) > 1) & (1 - abs(every_gain * loop[-1]) >= 1 / limit)
+        if best:
+            wanted &= abs(every_gain) / ti > abs(best.kp) / best.ti
+        gains = every_gain[wanted]
+        nearest = (abs(1 + np.outer(gains, loop)) - np.outer(abs(gains), doubt)).min(axis=1)
+        clear = nearest >= 1 / min(limit, ADVISED_SENSITIVITY)
+        # Stability is lost only by passing through −1, so the greatest of each run of gains speaks for it.
+        for index in np.flatnonzero(clear & ~np.append(clear[1:], False))[::-1]:
+            if _is_stable(gains[index] * unit * curve.response[None])[0]:
                 best = Tuning(float(gains[index]), float(ti), float(1 / nearest[index]))
+                break
     return best
 
 
 def _curve(fits: Fits) -> Curve:
     """Outside the band, the form continues the estimate from the band's edge."""
     fit, (low, high) = fits.best, fits.element.band
+    design = fits.element.design
+    if not design.settings.periodic and low * design.period <= FIRST_BINS and fit.share >= FITS:
+        low /= BELOW_THE_GRID
     below = np.geomspace(low / BELOW, low, POINTS // 2, endpoint=False)
     above = np.geomspace(high, 0.5, POINTS // 2 + 1)[1:] if high < 0.45 else np.empty(0)
     frequency = np.r_[below, np.geomspace(low, high, POINTS), above]
@@ -168,9 +176,9 @@ def _curve(fits: Fits) -> Curve:
     return Curve(frequency, response[edge] * onwards, changes[:, edge] * onwards, inside)
 
 
-def _band(fits: Fits) -> tuple[Array, Array, Array]:
+def _band(fits: Fits, curve: Curve) -> tuple[Array, Array, Array]:
     """The plant's response in the excited band, and radii that all hold together."""
-    frequency, response, changes, inside = _curve(fits)
+    frequency, response, changes, inside = curve
     spread = fits.element.spread
     radius = np.full(POINTS, np.inf) if spread is None else spread.band(changes[:, inside].T)
     return frequency[inside], response[inside], radius + _unmodelled(fits) * abs(response[inside])

@@ -10,7 +10,18 @@ from ..arrays import Array, energy
 from ..durations import span, time_unit
 from .bounded import Bounded
 from .fitting import FITS, Fit, Fits
-from .forms import DEAD_TIME, FIRST_ORDER, LOG_DAMPING, LOG_LAG, SECOND_ORDER, WITH_LEAD, two_lags
+from .forms import (
+    DEAD_TIME,
+    FIRST_ORDER,
+    LEAD,
+    LOG_DAMPING,
+    LOG_LAG,
+    SECOND_ORDER,
+    THIRD,
+    THREE_LAGS,
+    WITH_LEAD,
+    two_lags,
+)
 
 RESONANT = 0.6
 """Less damping than this is a resonance. A chain of equal lags passes for a damping of about 0.7."""
@@ -26,6 +37,8 @@ HIDDEN_MISFIT = 1.0
 """A form that misses the plant also misplaces its own parameters, by about as much. The bounds add that."""
 ROUGH_LAG = 0.3
 """With a larger error, a lag that seems long may yet be short."""
+SUM_ALLOWANCE = 2.0
+"""A lag delays less than its length, so the sum of lag and dead time may err this many times more upwards."""
 LEAST_ERROR = 1e-5
 """As a share of the response: what the search for the best form may leave."""
 
@@ -71,6 +84,8 @@ def process_terms(fits: Fits) -> Process:
         return Process(
             "integrator" if fits.element.integrating else "first_order", fit=terms.fit, note=terms.note
         )
+    if len(fit.form.shape) == WITH_LEAD and terms.form != "resonant" and fits.first_order.share < ROUGH_FIT:
+        terms = replace(terms, time_constant=Bounded(), dead_time=Bounded())
     if not reaches_low_enough(fit):
         return replace(terms, gain=Bounded(), time_constant=Bounded())
     return terms
@@ -89,8 +104,20 @@ def fitted_terms(fits: Fits) -> Process:
         terms = _resonance(best)
     elif len(best.form.shape) == SECOND_ORDER:
         terms = replace(_two_lags(best, plain), fit=first.share)
+        if fits.three_lags:
+            hidden = _three_lags(fits.three_lags, plain)
+            lag, dead_time = (
+                terms.time_constant.moved(hidden.time_constant),
+                terms.dead_time.moved(hidden.dead_time),
+            )
+            terms = replace(terms, time_constant=lag, dead_time=dead_time)
+    elif len(best.form.shape) == THREE_LAGS:
+        terms = replace(_three_lags(best, plain), fit=first.share)
     else:
         terms = _one_lag(first, plain)
+        if terms.note and len(best.form.shape) == WITH_LEAD:
+            kind = "an inverse response" if best.form.shape[LEAD] < 0 else "a lead"
+            terms = replace(terms, note=f"{terms.note}; two lags and {kind} do fit")
     terms = replace(terms, gain=static_gain(fits, best))
     if _is_guesswork(best) or best.share < FITS or reaches_low_enough(best):
         return terms
@@ -106,13 +133,11 @@ def static_gain(fits: Fits, fit: Fit) -> Bounded:
         return Bounded(gain.value)
     if len(fit.form.shape) == WITH_LEAD and None in (gain.low, gain.high) and not _why_no_bounds(fit):
         return Bounded()  # a lead lets the gain pass through zero, so not even its sign is known
-    if fit is not fits.first_order or not fits.second_order:
+    richer = fits.second_order if fit is fits.first_order else fits.three_lags
+    if richer is None or len(fit.form.shape) > SECOND_ORDER:
         return gain
-    # A second lag that the noise still hides would move the gain, so the bounds move with it.
-    shift = (_gain(fits.second_order).value or 0) - (gain.value or 0)
-    low = None if gain.low is None else gain.low + min(shift, 0)
-    high = None if gain.high is None else gain.high + max(shift, 0)
-    return Bounded(gain.value, low, high)
+    # Another lag that the noise still hides would move the gain, so the bounds move with it.
+    return gain.moved(_gain(richer))
 
 
 def _rough_gain(fits: Fits) -> Bounded:
@@ -135,14 +160,18 @@ def _gain(fit: Fit) -> Bounded:
 
 
 def _one_lag(fit: Fit, plain: Process) -> Process:
-    dead_time_error, lag_error = _errors(fit, fit.sensitivities[1:])
-    return replace(
-        plain,
-        time_constant=_lag(fit, fit.form.lag, lag_error),
-        dead_time=_dead_time(fit, fit.form.dead_time, dead_time_error, lag_error),
-        fit=fit.share,
-        note=_why_no_bounds(fit),
+    form, rows = fit.form, fit.sensitivities[1:]
+    together = rows[DEAD_TIME] + form.lag * rows[LOG_LAG]
+    dead_time_error, lag_error, sum_error = _errors(fit, np.vstack([rows, together]))
+    lag, dead_time = (
+        _lag(fit, form.lag, lag_error),
+        _dead_time(fit, form.dead_time, dead_time_error, lag_error),
     )
+    # A lag that is too short to show is one more delay: the data knows their sum, which neither can exceed.
+    most = max(form.dead_time, 0) + form.lag + SUM_ALLOWANCE * sum_error
+    if lag_error > ROUGH_LAG and not _is_long(fit, most - form.dead_time):
+        lag, dead_time = (each.at_most(most * _seconds(fit)) for each in (lag, dead_time))
+    return replace(plain, time_constant=lag, dead_time=dead_time, fit=fit.share, note=_why_no_bounds(fit))
 
 
 def _two_lags(fit: Fit, plain: Process) -> Process:
@@ -170,6 +199,22 @@ def _two_lags(fit: Fit, plain: Process) -> Process:
     )
 
 
+def _three_lags(fit: Fit, plain: Process) -> Process:
+    """The half rule again. The data bounds only the sum of so many lags, and not how it is shared out."""
+    form, rate = fit.form, fit.element.design.settings.sample_rate
+    lags = sorted([*map(float, two_lags(form.lag, form.damping)), form.shape[THIRD]], reverse=True)
+    main, second, third = lags
+    words = "the plant has three lags or more, of about {}, {} and {}".format(
+        *(span(lag, rate) for lag in lags)
+    )
+    return replace(
+        plain,
+        time_constant=Bounded.of((main + second / 2) * _seconds(fit)),
+        dead_time=Bounded.of(max(form.dead_time + second / 2 + third, 0) * _seconds(fit)),
+        note=_why_no_bounds(fit) or f"{words}: one time constant and dead time only approximate it",
+    )
+
+
 def _resonance(fit: Fit) -> Process:
     form, errors = fit.form, _errors(fit, fit.sensitivities[1:])
     frequency = 1 / (2 * math.pi * form.lag * _seconds(fit))
@@ -188,9 +233,14 @@ def _resonance(fit: Fit) -> Process:
 def _lag(fit: Fit, lag: float, error: float) -> Bounded:
     """The data sees the reciprocal of a long lag. Of a short one it may see only the square."""
     shortest = math.sqrt(max(1 - 2 * error, 0))
-    if error < ROUGH_LAG and 2 * math.pi * fit.element.middle_frequency * lag > 1:
+    if error < ROUGH_LAG and _is_long(fit, lag):
         shortest = 1 / (1 + error)
     return Bounded.of(1, shortest, _above(error), unit=lag * _seconds(fit))
+
+
+def _is_long(fit: Fit, lag: float) -> bool:
+    """Most of the response lies above this lag's corner frequency."""
+    return 2 * math.pi * fit.element.middle_frequency * lag > 1
 
 
 def _dead_time(fit: Fit, dead_time: float, error: float, lag_error: float) -> Bounded:

@@ -172,16 +172,16 @@ class _Chooser:
         evidence = from_periods(draft, heads, first) if heads else from_samples(draft, parts, fixed)
         found = find_structure(evidence, parts[0], draft, known)
         if found.may_integrate and "integrating" not in known and not evidence.shared:
-            # A little noisy data does not tell a slow lag from an integrator.
+            # A little noisy data does not tell a slow lag from an integrator, so the whole record decides
+            # that one thing. It is too coarse a choice to flatter the certificate.
             if heads:
-                more = from_periods(draft, self._surveys(parts, first, thorough=True), first)
+                whole = from_periods(draft, self._surveys(parts, first, thorough=True), first)
             else:
-                more = from_samples(draft, parts, fixed, thorough=True)
-            surer = find_structure(more, parts[0], draft, known)
-            if surer.ranking.integrating != found.ranking.integrating and (
-                surer.has_lags or not found.has_lags
-            ):
-                evidence, found = more, surer
+                whole = from_samples(draft, parts, fixed, thorough=True)
+            surer = find_structure(whole, parts[0], draft, known)
+            integrating = surer.ranking.integrating
+            if integrating != found.ranking.integrating and (surer.has_lags or not found.has_lags):
+                found = find_structure(evidence, parts[0], draft, known | {"integrating": integrating})
 
         if not draft.periodic:
             period = block_length(found.ranking, fixed, self.signals.samples)
@@ -191,7 +191,10 @@ class _Chooser:
                 fixed["period"] = period
                 self.reasons.append(f"Blocks of {period} samples: only those that carry information count.")
         if found.ranking.integrating and "integrating" not in known:
-            self.reasons.append("Integrating: the output shows no sign of settling, and an integrator fits.")
+            self.reasons.append(
+                "Integrating: the output shows no sign of settling, and an integrator fits. So would a lag "
+                "far slower than the input's moves: if the plant does settle, set `integrating` to false."
+            )
         self.reasons += found.reasons
         fixed |= found.ranking.structure
         return evidence

@@ -54,9 +54,9 @@ def from_samples(
 ) -> Evidence:
     """From the record once for each regime, with the others' samples bad.
 
-    If `thorough`, it takes as much as can at all be spared.
+    If `thorough`, it takes the whole record.
     """
-    leads = [_leading(signals, thorough) for signals in regimes]
+    leads = [None if thorough else _leading(signals) for signals in regimes]
     lines = []
     for signals, lead in zip(regimes, leads, strict=True):
         if len(present := np.flatnonzero(signals.present[:lead])) < 4:
@@ -74,12 +74,12 @@ def _outside_steps(signals: Signals) -> Array:
     return steps(signals.r if signals.r.shape[1] else signals.u)
 
 
-def _leading(signals: Signals, thorough: bool) -> int | None:
+def _leading(signals: Signals) -> int | None:
     """How many samples choose the model, or None if the record cannot spare any."""
     changes, length = _outside_steps(signals), part_length(signals.samples)
     energies = move_energies(changes)
-    parts = int(np.argmax(energies.cumsum() >= (0.5 if thorough else _LEADING_SHARE) * energies.sum())) + 2
-    enough = (_MOST_SAMPLES if thorough else _ENOUGH_SAMPLES) // length
+    parts = int(np.argmax(energies.cumsum() >= _LEADING_SHARE * energies.sum())) + 2
+    enough = _ENOUGH_SAMPLES // length
     if enough < parts and count_moves(energies[:enough]) >= 2 * _LEAST_MOVES:
         parts = enough
     lead = parts * length

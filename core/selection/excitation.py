@@ -48,10 +48,14 @@ def find_excitation(signals: Signals, fixed: Mapping[str, Any]) -> Excitation:
         if not insisted and _is_brief(found) and (stepped := stepped or _is_stepped(signal)):
             doubt = "the input's few steps are taken one by one"
             continue
-        if not insisted and signal is signals.u and comes_through_the_controller(signals, found):
-            every = span(found.cycle, fixed.get("sample_rate"))
-            doubt = f"u cycles every {every}, but only as a controller's answer to y, which is no probe"
-            break
+        if not insisted and signal is signals.u:
+            cycles = f"u cycles every {span(found.cycle, fixed.get('sample_rate'))}"
+            if comes_through_the_controller(signals, found):
+                doubt = f"{cycles}, but only as a controller's answer to y, which is no probe"
+                break
+            if _is_brief(found) and signals.r.shape[1] and not _is_stepped(signals.r):
+                doubt = f"{cycles}, but only a few times, as under a daily load; the moves of r tell more"
+                break
         return _probe(found, signal is signals.r, fixed)
     if period is not None:
         return Excitation(

@@ -71,6 +71,8 @@ def bounded(
     tries = [attempt(found.ranking)]
     if tries[0].suffices:
         return found, tries[0].period
+    if found.has_lags:  # they have told whether it integrates, which few terms would only guess
+        known = {"integrating": found.ranking.integrating, **known}
     for ranking in _plainer(found.ranking, found.parts, known):
         tries.append(attempt(ranking))
         if tries[-1].error < _GOOD_ENOUGH:

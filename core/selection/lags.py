@@ -6,7 +6,7 @@ noise, its static gain included, which the best fit to noisy lines seldom does.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -16,7 +16,7 @@ import numpy as np
 from ..arrays import TINY, Array, energy
 from ..model.spectrum import flat
 from ..process.descent import descend
-from ..process.forms import DEAD_TIME, LOG_LAG, Form, unit_response
+from ..process.forms import DEAD_TIME, LOG_LAG, Form, two_lags, unit_response
 from .scoring import NEGLIGIBLE, Candidate, Lines
 from .search import Ranking, most_terms, rounded_pole
 
@@ -37,6 +37,11 @@ _ENDLESS = 3.0
 _CHANGED_LAG, _CHANGED_DEAD_TIME = math.log(1.2), 0.05
 """The basis must also hold a plant that is this much slower, or it would suit only the noise of this fit."""
 _MOST_TERMS = 12
+_TERMS_FOR_THREE_LAGS, _RICH_RECORD = 8, 24
+"""A third lag that the terms cannot show would misplace the static gain, by up to a quarter. So there are
+that many, where the record would bear this many."""
+_CLEAR_SECOND_LAG = 1.5
+"""A damping: that of two lags of which one is seven times the other."""
 _SPAN = 0.9
 """A probe determines terms that span up to this share of its period. Several inputs share its lines."""
 _SETTLING = 2.5
@@ -81,7 +86,9 @@ def fit_lags(parts: Sequence[Lines], ranking: Ranking, known: Mapping[str, Any])
         rivals = (part.integrated() if ranking.integrating else part).left_by(best)
         for output, rival in enumerate(rivals):
             lines = part.of_output(output)
-            pair = _fitted(lines, integrating=False), _fitted(lines, integrating=True)
+            plain = _fitted(lines, _starts(lines, integrating=False), integrating=False)
+            faster = [[f.dead_time, math.log(two_lags(f.lag, f.damping)[1])] for f in plain.forms]
+            pair = plain, _fitted(lines, [*_starts(lines, integrating=True), *faster], integrating=True)
             saved = math.exp(lines.price * (best.order + 2 - _PARAMETERS))
             allowed = (rival + lines.floor[0]) * max(saved, _ABOUT_AS_WELL)
             if min(fit.left for fit in pair) + lines.floor[0] > allowed:
@@ -95,7 +102,8 @@ def structure_for(fits: Sequence[Lagged], noise_share: float, known: Mapping[str
     """`noise_share` is the variance that a certificate will have, as a share of that of the lines."""
     forms = [form for fit in fits for form in fit.forms]
     most = min(_MOST_TERMS, *(most_terms(fit.lines) for fit in fits))
-    least = min(max(fits[0].lines.least_terms, 3), most)
+    has_two = any(not form.integrating and form.damping < _CLEAR_SECOND_LAG for form in forms)
+    least = min(max(terms_for_three_lags(fits[0].lines) if has_two else fits[0].lines.least_terms, 3), most)
     orders = range(known["order"], known["order"] + 1) if "order" in known else range(least, most + 1)
     poles = [known["pole"]] if "pole" in known else _poles(forms)
     delays = [known["delay"]] if "delay" in known else _delays(forms, fits[0].lines.least_delay)
@@ -116,12 +124,18 @@ def structure_for(fits: Sequence[Lagged], noise_share: float, known: Mapping[str
     return Ranking((best,), forms[0].integrating)
 
 
+def terms_for_three_lags(lines: Lines) -> int:
+    """The least order for a plant that may have so many."""
+    is_wanted = lines.settings.process and most_terms(lines) >= _RICH_RECORD
+    return _TERMS_FOR_THREE_LAGS if is_wanted else lines.least_terms
+
+
 def _strong_lines(lines: Lines) -> int:
     power = (abs(lines.u) ** 2).sum(axis=0)
     return int((power > _STRONG * power.max()).sum())
 
 
-def _fitted(lines: Lines, integrating: bool) -> Lagged:
+def _fitted(lines: Lines, shapes_to_try: Iterable[list[float]], integrating: bool) -> Lagged:
     """An integrator takes the place of the slower lag."""
     moving, inputs = lines.frequency > 0, len(lines.u)
     frequency, u, y = (
@@ -143,7 +157,7 @@ def _fitted(lines: Lines, integrating: bool) -> Lagged:
         result: Array = y - (gains(rows)[..., None] * rows).sum(axis=1)
         return result
 
-    starts = np.array(list(_starts(lines, integrating)))
+    starts = np.array(list(shapes_to_try))
     rows = outputs(starts[:, None])
     start = starts[((rows @ y) ** 2 / (energy(rows) + TINY)).argmax(axis=0)]
     for input in [*range(inputs)] * 2 if inputs > 1 else ():  # inputs that move together mislead that guess

@@ -9,7 +9,7 @@ import numpy as np
 from ..events import Uncertified
 from ..settings import Settings
 from .evidence import Evidence
-from .lags import fit_lags, structure_for
+from .lags import fit_lags, structure_for, terms_for_three_lags
 from .scoring import Candidate, Lines
 from .search import STRUCTURE, Ranking, search
 from .signals import Signals, steps
@@ -69,6 +69,11 @@ def find_structure(
     else:
         if fits and (integrating := fits[0].forms[0].integrating) != ranking.integrating:
             ranking = search(parts, {**known, "integrating": integrating})
+        best, least = ranking.candidates[0], min(map(terms_for_three_lags, parts))
+        if best.basis != "fir" and best.order < least and not ranking.integrating:
+            ranking = search(
+                [replace(part, least_terms=least) for part in parts], {"integrating": False, **known}
+            )
         reasons = _reasons(ranking, evidence)
     is_close = all(fit.is_lag_dominant for fit in fits) if fits else not evidence.is_mean_period
     return Structure(ranking, reasons, parts, is_close or ranking.integrating, bool(fits), clarity)

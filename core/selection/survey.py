@@ -51,13 +51,13 @@ def survey(
 ) -> Survey:
     """For (samples, channels) of each. A `warmup` of None is found from the data. `ramps` are removed.
 
-    A `thorough` survey reads as many periods as can at all be spared.
+    A `thorough` survey spares no periods for a certificate.
     """
     count = len(u) // period
     u, y = (x[: count * period].reshape(count, period, x.shape[1]).transpose(0, 2, 1) for x in (u, y))
     index = _usable(u, y, warmup or 0)
     shared = len(index) < LEAST_APART
-    most = len(index) if shared else len(index) // 2
+    most = len(index) if shared or thorough else len(index) // 2
     lead = most if shared else min(most, 2 * MOST_PERIODS) if thorough else _spare(len(index))
     while True:
         rows = index[:lead]

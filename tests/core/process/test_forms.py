@@ -1,7 +1,7 @@
 import control
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from firmon.core.process.bounded import Bounded
@@ -14,11 +14,13 @@ FREQUENCIES = np.geomspace(1e-3, 0.5, 30)
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(
     st.tuples(st.integers(0, 20), st.floats(-1, 4), st.floats(-3, 2), st.sampled_from([-2, 0.1, 1.5])),
-    st.integers(2, 4),
+    st.integers(2, 5),
     st.booleans(),
 )
+@example((3, 1.0, 0.0, 0.1), 5, False)
 def test_each_form_is_sampled_as_python_control_samples_it(shape, parameters, integrating):
-    form = Form(-1.7, np.array(shape[:parameters], float), integrating)
+    three_lags = [*shape[:3], 0, np.e]
+    form = Form(-1.7, np.array(three_lags if parameters == 5 else shape[:parameters], float), integrating)
     z = np.exp(2j * np.pi * FREQUENCIES)
     expected = control.c2d(control.ss(control.tf(*form.polynomials())), 1)(z) / z ** shape[0]
     np.testing.assert_allclose(form.response(FREQUENCIES), expected, rtol=1e-4, atol=1e-9)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from firmon.core.plants import Dynamics, Multisine
+from firmon.core.plants import Dither, Dynamics, Multisine
 from firmon.core.systems.given import parse_controller
 from support.loops import certified, in_manual, pi, sampled, true_margins
 from support.tracking import assert_rate_at_least
@@ -45,6 +45,14 @@ def test_a_crossover_below_the_band_is_not_certified():
     )
     assert "not certified" in found.note
     assert found.phase.value == pytest.approx(true_margins(PROCESS, 0.1, 13)[1], abs=3)
+
+
+def test_a_dither_certifies_the_slow_crossover_of_a_long_dead_time():
+    process = Dynamics(1.0, (8.0,), 60.0)
+    loop = in_manual(process, excitation=Dither(1.5, 10), basis={"order": 4, "pole": 0.8, "delay": 60})
+    found = certified(loop, 6, controller={"kp": 0.05, "ti": 8}).margins
+    assert found.certified
+    assert found.sensitivity.high == pytest.approx(true_margins(process, 0.05, 8)[2], rel=0.03)
 
 
 def test_a_controller_in_s_is_the_same_as_its_pid():

@@ -1,13 +1,16 @@
 import re
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.signal import cont2discrete, lfilter
 
 from firmon.core import certify
 from firmon.core.plants import Dither, Dynamics, Multisine, Plant, example, example_loop
-from firmon.core.probe import multisine
+from firmon.core.probe import dither, multisine
 from firmon.core.process.bounded import Bounded
+from firmon.core.selection import choose
 from support.loops import certified, in_manual
 from support.tracking import assert_rate_at_least
 
@@ -102,3 +105,46 @@ def test_what_the_basis_misses_of_one_input_does_not_spoil_the_terms_of_another(
             bounded.append(None not in (terms.gain.low, terms.gain.high))
     assert_rate_at_least(held, 0.97)
     assert_rate_at_least(bounded, 0.95)
+
+
+def analyzed(numerator, denominator, seed):
+    """The terms of a plant with 5 samples of dead time, under a dither, on the model chosen for it."""
+    b, a, _ = cont2discrete((numerator, denominator), 1)
+    u = dither(20000, 4, seed=seed).ravel()
+    y = lfilter(np.r_[np.zeros(5), b[0]], a, u)
+    y += 0.1 * y.std() * np.random.default_rng(seed).standard_normal(len(y))
+    choice = choose(u, y, process=True, periodic=False)
+    rest = slice(choice.used_samples, None)
+    return certify(u[rest], y[rest], **choice.settings.model_dump()).process[0]
+
+
+@pytest.mark.parametrize(
+    ("numerator", "denominator", "form", "note"),
+    [
+        ([2], reduce(np.convolve, [[20, 1], [10, 1], [5, 1]]), "first_order", "three lags"),
+        ([-20, 2], np.convolve([12, 1], [4, 1]), "first_order", "an inverse response"),
+        ([2], np.convolve([16, 1.2, 1], [6, 1]), "resonant", ""),
+        ([2], [5, 0.25, 1], "resonant", ""),
+    ],
+)
+def test_a_richer_plant_has_a_true_gain_and_no_bounded_time_constant(numerator, denominator, form, note):
+    found = analyzed(numerator, denominator, seed=1)
+    assert (found.form, found.time_constant.high) == (form, None)
+    assert note in (found.note or "")
+    assert found.gain.holds(2)
+    assert found.gain.high - found.gain.low < 0.4
+
+
+@pytest.mark.parametrize("dead_time", [1.88, 2.1, 2.97])
+def test_a_lag_of_one_sample_does_not_misplace_the_dead_time(dead_time):
+    loop = in_manual(Dynamics(2, (0.85,), dead_time), excitation=Dither(1.5, 3))
+    (found,) = certified(loop, 3, order=8, pole=0.3, delay=1).process
+    assert (found.time_constant.value, found.dead_time.value) == pytest.approx((0.85, dead_time), rel=0.03)
+    assert found.note is None
+
+
+def test_a_lag_too_short_to_show_is_bounded_by_the_whole_delay():
+    loop = in_manual(Dynamics(0.01, (), 12.0, integrating=True), basis={"order": 4, "pole": 0.5, "delay": 12})
+    (found,) = certified(loop, 12).process
+    assert found.time_constant.high < 13
+    assert found.dead_time.low < 12 < found.dead_time.high < 13
