@@ -15,7 +15,7 @@ from ..config.shards import Shard
 from ..protocol.events import ALARM_NAMES, AlarmEvent, Change, StatusEvent, StreamEvent
 from ..transport.remote import NoSuchStreamError, RemoteDaemon
 from .board import local_time, printable, title
-from .options import EXISTING_FILE, Command, shards
+from .options import EXISTING_FILE, Command, parsed_by, shards
 
 Post = Callable[..., list[StreamEvent]]
 
@@ -120,7 +120,9 @@ def ack(post: Post, **which: Any) -> None:
 
 
 @click.command()
-@click.option("--for", "seconds", default="1h", type=_seconds, metavar="TIME", help="0 ends the shelving.")
+@click.option(
+    "--for", "seconds", default="1h", type=parsed_by(_seconds), metavar="TIME", help="0 ends the shelving."
+)
 @_alarm
 @_output
 @_regime

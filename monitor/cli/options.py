@@ -1,16 +1,18 @@
 """Options that several commands share."""
 
+import functools
 import math
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from ..config.shards import MAX_SHARDS
 
+T = TypeVar("T")
 Command = Callable[..., None]
 
 
@@ -27,6 +29,19 @@ class Number(click.FloatRange):
         if not math.isfinite(number):
             self.fail("must be finite", param, ctx)
         return number
+
+
+def parsed_by(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """An option's type that tells the text of a ValueError. Older versions of click show only the value."""
+
+    @functools.wraps(parse)
+    def convert(text: str) -> T:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return convert
 
 
 POSITIVE = Number(0, min_open=True)

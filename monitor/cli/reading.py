@@ -15,7 +15,7 @@ import click
 from ..protocol.wire import MalformedError, check_name
 from ..recordings.files import DATE_ORDERS, Progress, ReadOptions, Recording, read
 from ..recordings.files.table import listing
-from .options import EXISTING_FILE, Command
+from .options import EXISTING_FILE, Command, parsed_by
 
 _SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " "}
 
@@ -60,7 +60,7 @@ _OPTIONS = (
     click.option("--separator", type=click.Choice(list(_SEPARATORS)), help="What stands between cells."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option("--date-order", type=click.Choice(DATE_ORDERS), help="The order of day, month and year."),
-    click.option("--encoding", type=_text_encoding, metavar="NAME", help="The text's encoding."),
+    click.option("--encoding", type=parsed_by(_text_encoding), metavar="NAME", help="The text's encoding."),
     click.option("--stream", metavar="NAME", help="The stream's name.  [default: the file's name]"),
 )
 

@@ -12,13 +12,17 @@ from firmon.core.cache_folder import fall_back_to
 from ..config.file import load
 from ..config.shards import Shard
 from ..logs import log_to_stderr
-from .options import ANY_PATH
+from .options import ANY_PATH, parsed_by
 
 
 @click.command("run")
 @click.argument("config", type=ANY_PATH)
 @click.option(
-    "--shard", type=Shard.parse, default="0/1", metavar="I/N", help="Watch share I of N of the streams."
+    "--shard",
+    type=parsed_by(Shard.parse),
+    default="0/1",
+    metavar="I/N",
+    help="Watch share I of N of the streams.",
 )
 def command(config: Path, shard: Shard) -> None:
     """Run the daemon on the configuration file CONFIG. SIGHUP reloads it; Ctrl-C or SIGTERM stops."""

@@ -18,7 +18,7 @@ from ..protocol.wire import check_name
 from ..sources.simulator import MESSAGE_SAMPLES, STREAMS, Simulation, messages, play, settings_for
 from ..transport.client import Endpoint, Publisher
 from .endpoints import publishing
-from .options import ANY_PATH, POSITIVE, Number, duration, until_interrupted
+from .options import ANY_PATH, POSITIVE, Number, duration, parsed_by, until_interrupted
 from .tables import Rows, column_names, write_table
 
 FAULT_PERIOD = 300
@@ -49,7 +49,7 @@ def _fault(text: str) -> Fault:
 fault_option = click.option(
     "--fault",
     "faults",
-    type=_fault,
+    type=parsed_by(_fault),
     multiple=True,
     metavar=FAULT_FORM,
     help=f"A fault, from period {FAULT_PERIOD} unless FROM says. WHERE is a grade, or OUTPUT,INPUT.",
@@ -59,7 +59,9 @@ speed_option = click.option("--speed", type=Number(1e-4), default=20.0, help="Pe
 
 @click.command("simulate", epilog=FAULTS_HELP)
 @click.option("--plant", "name", type=click.Choice(list(STREAMS)), default="reactor")
-@click.option("--stream", type=check_name, metavar="NAME", help="[default: reactor/temp, or the plant's own]")
+@click.option(
+    "--stream", type=parsed_by(check_name), metavar="NAME", help="[default: reactor/temp, or the plant's own]"
+)
 @click.option("--copies", type=click.IntRange(1, 20_000), default=1, help="A fleet: NAME/0, NAME/1 ...")
 @fault_option
 @click.option("--noise", type=click.Choice(list(NOISES)), help="The kind of noise.")
