@@ -97,21 +97,21 @@ class Tracker:
     @property
     def alarms(self) -> list[Alarm]:
         """Those that are active, with their present words and values."""
-        return self._stream.alarms
+        return list(self._stream.condition.alarms)
 
     @property
     def verdict(self) -> Verdict:
         """`health` and `reason` for the price of one."""
-        return self._stream.verdict
+        return self._stream.condition.verdict
 
     @property
     def health(self) -> Health:
-        return self._stream.verdict.health
+        return self.verdict.health
 
     @property
     def reason(self) -> str:
         """The health in a sentence."""
-        return self._stream.verdict.reason
+        return self.verdict.reason
 
     def latest(self, output: int = 0, regime: RegimeName | None = None) -> Quality | None:
         """The certificate as of now, in the present regime unless told; None before there are two periods."""
@@ -179,7 +179,7 @@ class Tracker:
     def conclude(self) -> list[Event]:
         """At the end of a record: a closing update for each output whose latest is not as of now."""
         with np.errstate(all="ignore"):
-            return [event for regime in self._stream.regimes.values() for event in regime.conclude()]
+            return self._stream.conclude()
 
     def _begin(self, settings: Settings) -> None:
         self.settings, self._stream = settings, Stream(settings, self._watched)

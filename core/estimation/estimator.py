@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from ..arrays import Array, norm, power_of_two
-from ..bounds.region import Spread
+from ..bounds.region import BLOCKS, Spread
 from ..excitation.framing import Periods
 from ..model.design import Design
 from .assessment import Findings
@@ -41,6 +41,12 @@ class Estimator(ABC):
         return self.scheduled_periods if self.alike else min(len(self.window), self.design.settings.window)
 
     @property
+    def updates_between_doublings(self) -> bool:
+        """Without a probe a doubling can take a day, for which the `margin` alarm must not wait."""
+        settings = self.design.settings
+        return not self.alike and bool(settings.controller) and BLOCKS <= len(self.window) < settings.window
+
+    @property
     def obstacle(self) -> str | None:
         """Why no estimate from these periods can be believed."""
         return None
@@ -53,6 +59,9 @@ class Estimator(ABC):
     def schedule(self) -> None:
         settings, periods = self.design.settings, self.scheduled_periods
         wait = settings.stride if periods == settings.window else max(2 * periods, 2) - len(self.window)
+        if self.updates_between_doublings:
+            quarter = periods // 4
+            wait = quarter - len(self.window) % quarter
         self.due = self.window.count + wait
 
     def restart(self, periods: int) -> None:

@@ -60,6 +60,8 @@ class Channel:
         self.review_at: int | None = None
         """The window's count at which to look at the baseline or the alarms; None while the input is
         learned."""
+        self.reconsidered = False
+        """The latest `feed` did more than measure periods and place bets."""
 
     @property
     def alarms(self) -> list[Alarm]:
@@ -84,19 +86,25 @@ class Channel:
         """Take periods; with `report` false, only estimate."""
         estimator, window, row = self.estimator, self.estimator.window, 0
         events: list[Event] = []
+        self.reconsidered = False
         while row < periods.size:
             row, won = self._take(periods, row, report)
+            self.reconsidered |= won or window.count >= estimator.due
             if won:
                 assert self.watch
                 events += self._restart(*self.watch.react(int(periods.number[row - 1])))
             elif window.count >= estimator.due and not estimator.drop_warmup():
                 estimator.schedule()
                 if report:
-                    events += self._update(estimator.scheduled_periods)
+                    between = estimator.updates_between_doublings
+                    events += self._update(
+                        estimator.usable_periods if between else estimator.scheduled_periods
+                    )
                 elif self.review_at is not None and window.holds_a and window.count % len(window) == 0:
                     spread = estimator.examine(estimator.scheduled_periods).spread
                     estimator.follow(spread, spread.radius())
             if report and self.review_at is not None and window.count >= self.review_at:
+                self.reconsidered = True
                 events += self._review(int(periods.number[row - 1]))
         return events
 
@@ -160,6 +168,7 @@ class Channel:
         )
         estimator.add(periods, slice(row, end), added)
         if to_test is not None and end - row >= to_test and not won:
+            self.reconsidered = True
             estimator.test_feedback()
             if estimator.feedback:
                 self.published = None

@@ -21,6 +21,8 @@ class Fed(NamedTuple):
     periods: Periods
     """Those that were dealt with, with their fates."""
     all_used: bool
+    routine: bool
+    """They were simply more of the same, so the health and the alarms are as before."""
     events: list[Event]
 
 
@@ -84,9 +86,11 @@ class Regime:
         stage = self.stage
         periods = stage.admit(periods)
         events: list[Event] = []
+        routine = not (learning or self.excitation.idle)
         if not (learning and stage.lesson_follows(periods)):
             for channel in self.channels.values():
                 events += channel.feed(periods, self._watched)
+                routine &= not channel.reconsidered
         all_used = periods.all_used
         self.dropped += 0 if all_used else periods.dropped
         if learning:
@@ -95,7 +99,8 @@ class Regime:
             events += self.excitation.note_excited(int(periods.number[0]), periods.size)
         else:
             events += self._note_excitation(periods.number, periods.fates.min(axis=1))
-        return Fed(periods, periods.all_used if learning else all_used, events)
+        all_used = periods.all_used if learning else all_used
+        return Fed(periods, all_used, routine and all_used and not events, events)
 
     def conclude(self) -> list[Event]:
         """At the end of a record: learn from all of it, and bring each output's update up to date."""

@@ -1,6 +1,7 @@
 """One stream's samples, cut into periods and handed to the regime that they belong to."""
 
 from operator import attrgetter
+from typing import NamedTuple
 
 from ..arrays import Array
 from ..detectors.data_loss import GAP, DataLoss
@@ -20,6 +21,12 @@ _BRIEF_MISS = 3
 _JUMP = "the input jumps, as when samples go missing uncounted. Check the link, and send `k`"
 
 
+class Condition(NamedTuple):
+    verdict: Verdict
+    alarms: tuple[Alarm, ...]
+    """Those that are active, with the present regime's first."""
+
+
 class Stream:
     def __init__(self, settings: Settings, watched: bool = True) -> None:
         """With `watched` false it only estimates."""
@@ -34,23 +41,28 @@ class Stream:
         self.samples = 0
         self.lost = 0
         """Periods that were dropped, apart from those that a regime counts."""
+        self._condition: Condition | None = None
 
     @property
     def dropped(self) -> int:
-        return self.lost + sum(regime.dropped - regime.stage.undecided for regime in self.regimes.values())
+        dropped = self.lost
+        for regime in self.regimes.values():
+            dropped += regime.dropped - regime.stage.undecided
+        return dropped
 
     @property
-    def alarms(self) -> list[Alarm]:
-        """Those of the present regime come first."""
-        regimes = sorted(self.regimes.values(), key=lambda regime: regime.name != self.regime)
-        loss = self.losses.standing.alarm
-        return [*([loss] if loss else ()), *(alarm for regime in regimes for alarm in regime.alarms)]
-
-    @property
-    def verdict(self) -> Verdict:
-        if obstacle := self._unwatched or self.losses.obstacle:
-            return Verdict("uncertified", obstacle)
-        return judge(self.regimes.get(self.regime) or Regime(self.settings, self.regime), self.alarms)
+    def condition(self) -> Condition:
+        """A fleet asks for it after every period, so it is kept until something happens."""
+        if not self._condition:
+            regimes = sorted(self.regimes.values(), key=lambda regime: regime.name != self.regime)
+            loss = self.losses.standing.alarm
+            alarms = [*([loss] if loss else ()), *(alarm for regime in regimes for alarm in regime.alarms)]
+            if obstacle := self._unwatched or self.losses.obstacle:
+                verdict = Verdict("uncertified", obstacle)
+            else:
+                verdict = judge(self.regimes.get(self.regime) or Regime(self.settings, self.regime), alarms)
+            self._condition = Condition(verdict, tuple(alarms))
+        return self._condition
 
     def update(self, signals: Array) -> list[Event]:
         """Take (channels, samples)."""
@@ -64,7 +76,7 @@ class Stream:
         return events
 
     def skip(self, samples: int, excused: bool) -> list[Event]:
-        first = self.framer.position
+        first, self._condition = self.framer.position, None
         periods = self.framer.skip(samples) if samples else 0
         if not periods:
             return []
@@ -87,7 +99,7 @@ class Stream:
 
     def enter(self, name: RegimeName) -> list[Event]:
         """The samples that follow belong to another regime."""
-        framer, events = self.framer, list[Event]()
+        framer, events, self._condition = self.framer, list[Event](), None
         if left := self.regimes.get(self.regime):
             left.interrupt()
             events += left.excitation.standing.clear(framer.position, "the regime has changed")
@@ -107,12 +119,17 @@ class Stream:
         those."""
         message, position = "an operator accepted the plant as it is", self.framer.position
         events: list[Event] = [*self.losses.standing.clear(position, message)]
-        self.losses = DataLoss(self.settings)
+        self.losses, self._condition = DataLoss(self.settings), None
         for name, regime in list(self.regimes.items()):
             if name == self.regime or regime.alarms:
                 events += regime.clear(position, message)
                 self._forget(name)
         return events
+
+    def conclude(self) -> list[Event]:
+        """At the end of a record."""
+        self._condition = None
+        return [event for regime in self.regimes.values() for event in regime.conclude()]
 
     @property
     def _unwatched(self) -> str | None:
@@ -133,6 +150,7 @@ class Stream:
     def _step(self, signals: Array, whole: int, events: list[Event]) -> int:
         """Deal with one or more of the `whole` periods; return the samples that they took."""
         framer, settings, regime = self.framer, self.settings, self.regimes.get(self.regime)
+        condition, self._condition = self._condition, None
         if framer.position < self.settled:
             return framer.advance(min(whole, self.settled - framer.position))
         if self.regime is not None and self._unwatched:
@@ -144,9 +162,11 @@ class Stream:
         offered = consecutive(framer.position, framer.whole(signals, min(whole, most)), settings.outputs)
         if regime.stage.state is State.SEARCHING and self._reframe(regime, offered):
             return framer.advance(1)
-        periods, all_used, found = regime.feed(offered)
+        periods, all_used, routine, found = regime.feed(offered)
         if not (all_used and self.losses.is_quiet):
             found = [*self._note_losses(regime, periods), *found]
+        elif routine:
+            self._condition = condition
         events += sorted(found, key=attrgetter("period")) if len(found) > 1 else found
         return framer.advance(periods.size)
 

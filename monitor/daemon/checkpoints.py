@@ -20,6 +20,8 @@ SAVE_AFTER = 2.0
 """Seconds for which periods may stay unsaved."""
 SLICE = 0.02
 """Seconds of routine saving before the sockets get a turn."""
+BATCH = 400
+"""Streams in one routine transaction. A commit costs as much as a few dozen of them."""
 RETRY_AFTER = 1.0
 SEQ_RESERVE = 10**8
 """The store is told of this many `seq` in advance: none repeats after a crash, even with the disk full."""
@@ -135,7 +137,7 @@ class Checkpointer:
     def save_due(self) -> bool:
         """Routine saving, for one slice of time. Return whether all that was due is done."""
         now = time.monotonic()
-        while due := [p for p, at in itertools.islice(self._unsaved.items(), 100) if at <= now]:
+        while due := [p for p, at in itertools.islice(self._unsaved.items(), BATCH) if at <= now]:
             if not self._save(due):
                 break
             if time.monotonic() > now + SLICE:

@@ -13,8 +13,6 @@ from functools import partial
 from operator import attrgetter
 from typing import cast
 
-from threadpoolctl import threadpool_limits
-
 from firmon.core.tracker import prepare
 
 from ..config.file import Config
@@ -84,7 +82,6 @@ class Daemon:
         # Freeing one large block makes glibc keep such memory, in place of faulting it in for every array.
         bytes(2**23)
         with ExitStack() as stack:
-            stack.enter_context(threadpool_limits(1))  # more would only spin on such small products
             stack.enter_context(self._wake_reader)
             stack.enter_context(self._wake_writer)
             self._open_state(stack)

@@ -42,6 +42,9 @@ class Pacer:
         self._latest_jobs[name] = now
         self._recent_periods += min(periods, MOST_PERIODS)
 
+    def forget(self, name: str) -> None:
+        self._latest_jobs.pop(name, None)
+
     def defers(self, pipeline: Pipeline, now: float) -> bool:
         """Whether a stream's job is to wait. If so, `pop` gives its name later."""
         turn = self._latest_jobs.get(pipeline.name, -math.inf) + self._interval

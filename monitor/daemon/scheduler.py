@@ -68,6 +68,7 @@ class Scheduler:
 
     def drop(self, pipeline: Pipeline) -> None:
         self._ready.pop(pipeline, None)
+        self._pacer.forget(pipeline.name)
 
     def limit_buffer(self, size: int) -> None:
         """The bytes of samples that may wait."""

@@ -3,7 +3,8 @@
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -139,8 +140,17 @@ def _check(db: sqlite3.Connection, path: Path) -> None:
         )
     if value("PRAGMA application_id") != APPLICATION_ID or version < 1:
         raise sqlite3.DatabaseError("it is empty, or not firmon's")
-    if (problem := value("PRAGMA quick_check(1)")) != "ok":
-        raise sqlite3.DatabaseError(" ".join(str(problem).split()))
-    for table in ("streams", "latest", *(["journal"] if version == 1 else ["checkpoints", "calls"])):
-        if not all(_is_intact(body) for (body,) in db.execute(f"SELECT body FROM {table}")):
+    tables = ("streams", "latest", *(["journal"] if version == 1 else ["checkpoints", "calls"]))
+    with ThreadPoolExecutor(1) as helper:  # a fleet's store holds gigabytes, and each check reads them all
+        records_intact = helper.submit(_are_intact, path.parent, tables)
+        if (problem := value("PRAGMA quick_check(1)")) != "ok":
+            raise sqlite3.DatabaseError(" ".join(str(problem).split()))
+        if not records_intact.result():
             raise sqlite3.DatabaseError("a record fails its checksum")
+
+
+def _are_intact(folder: Path, tables: Iterable[str]) -> bool:
+    with closing(reader(folder)) as db:
+        return all(
+            _is_intact(body) for table in tables for (body,) in db.execute(f"SELECT body FROM {table}")
+        )

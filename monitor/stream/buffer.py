@@ -75,32 +75,17 @@ class SampleBuffer:
         self.cursor = replace(self.cursor, **place)
         if call:
             self.duplicates.forget()
-            self._queue(call)
+            self._queue(call, self.cursor)
 
     def seal(self) -> None:
         """Make calls of the samples gathered so far."""
-        total, start = self.gathered, self.cursor
-        if not total:
-            return
-        signals = memoryview(self._u), memoryview(self._y), memoryview(self._r)
-        self._u, self._y, self._r, self.gathered = bytearray(), bytearray(), bytearray(), 0
-        self.duplicates.remember(start.samples, signals[1])
-        parts = max(total // self._block, 1)
-        for part in range(parts):
-            first, end = total * part // parts, total * (part + 1) // parts
-            u, y, r = (
-                signals
-                if parts == 1
-                else (x[len(x) * first // total : len(x) * end // total] for x in signals)
-            )
-            k = None if start.k is None else start.k + end
-            self.cursor = replace(start, samples=start.samples + end, k=k)
-            self._queue(Call("update", end - first, u, y, r, start.regime))
+        for call, reaches in self._cut():
+            self._queue(call, reaches)
 
     def take(self) -> list[tuple[Call, Cursor]]:
         """About one block of the oldest calls, each with the place that it reaches. Answer with `expect`."""
         if not self._calls:
-            self.seal()
+            return self._cut()  # less than a block, or `append` would have sealed it
         taken, weight = [], 0
         while self._calls and weight < self._block:
             call, _ = item = self._calls.popleft()
@@ -116,8 +101,28 @@ class SampleBuffer:
         if self._missing <= 0 or self._calls:
             self._wake()
 
-    def _queue(self, call: Call) -> None:
+    def _cut(self) -> list[tuple[Call, Cursor]]:
+        total, start = self.gathered, self.cursor
+        if not total:
+            return []
+        signals = memoryview(self._u), memoryview(self._y), memoryview(self._r)
+        self._u, self._y, self._r, self.gathered = bytearray(), bytearray(), bytearray(), 0
+        self.duplicates.remember(start.samples, signals[1])
+        parts, calls = max(total // self._block, 1), []
+        for part in range(parts):
+            first, end = total * part // parts, total * (part + 1) // parts
+            u, y, r = (
+                signals
+                if parts == 1
+                else (x[len(x) * first // total : len(x) * end // total] for x in signals)
+            )
+            k = None if start.k is None else start.k + end
+            self.cursor = replace(start, samples=start.samples + end, k=k)
+            calls.append((Call("update", end - first, u, y, r, start.regime), self.cursor))
+        return calls
+
+    def _queue(self, call: Call, reaches: Cursor) -> None:
         self._calls = self._calls or deque()
-        self._calls.append((call, self.cursor))
+        self._calls.append((call, reaches))
         self._queued_bytes += CALL_BYTES + call.nbytes
         self._wake()

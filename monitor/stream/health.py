@@ -32,6 +32,11 @@ class HealthJudge:
         """No whole period has come since the latest silence, fault or restart."""
         self.fault: str | None = None
 
+    @property
+    def is_good(self) -> bool:
+        """Unless silence or an expired certificate says otherwise."""
+        return self._verdict.health == "good" and not self.unconfirmed
+
     def follow(self, verdict: StreamVerdict, new_period: bool) -> bool:
         """Take the tracker's verdict. Return whether its health has changed."""
         changed = verdict.health != self._verdict.health

@@ -103,7 +103,9 @@ class Pipeline:
     def finish(self, job: Job, results: Sequence[Event]) -> list[StreamEvent]:
         """The events of a job that has been computed."""
         self._cursor = job.reaches
-        return [*self.reporter.watch_silence(), *self._report(results), *self.reporter.review()]
+        reporter = self.reporter
+        events = [*reporter.watch_silence(), *self._report(results)]
+        return events if not events and reporter.is_at_ease else events + reporter.review()
 
     def fail(self, error: BaseException, job: Job | None = None) -> None:
         """The tracker has raised. Lose the job's samples, and go on from the stored state with the next."""

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Container, Sequence
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -23,6 +24,7 @@ from .timeline import Timeline
 
 CHANGED_MODEL = "a model setting has changed, so the stream starts afresh"
 IGNORED_R = "The messages carry an r, which is ignored until the stream's `instruments` is set"
+_NAME = attrgetter("name")
 
 
 class Reporter:
@@ -68,6 +70,13 @@ class Reporter:
             dropped_periods=self._dropped_periods,
         )
 
+    @property
+    def is_at_ease(self) -> bool:
+        """The stream is good and has said so, and only time can change that. Its timer is set."""
+        status, now = self.status, self._context.clock.now.wall
+        in_time = now < min(self._next_beat, self.certificates.hold_until)
+        return in_time and status is not None and status.health == "good" and self.judge.is_good
+
     def take_milestone(self) -> bool:
         """Whether the tracker has a new baseline or health since the last call, which is to be stored."""
         reached, self._milestone = self._milestone, False
@@ -76,7 +85,9 @@ class Reporter:
     def report(self, results: Sequence[Event], tracker: Tracker, regime: Label) -> list[StreamEvent]:
         """The events for a tracker's results, and for the state in which they leave it."""
         now, alarms = self._context.clock.now.wall, tracker.alarms
-        self._timeline.mark(tracker.position, now)
+        position, dropped = tracker.position, tracker.dropped_periods
+        new_periods = position - dropped - self._periods
+        self._timeline.mark(position, now)
         events: list[StreamEvent] = []
         for result in results:
             if isinstance(result, Alarm):
@@ -85,19 +96,15 @@ class Reporter:
                 event, brings_baseline = self.certificates.issue(result, now)
                 events.append(event)
                 self._milestone |= brings_baseline
-        events += self.alarms.agree_with(alarms, tracker.position, self._persists)
-        verdict, periods = StreamVerdict(*tracker.verdict), tracker.periods
+        events += self.alarms.agree_with(alarms, position, self._persists)
+        verdict = StreamVerdict._make(tracker.verdict)
         if verdict.health in ("learning", "good") and (message := self.alarms.carried_message):
             verdict = StreamVerdict("degraded", message)
         self.certificates.enter(regime)
-        if verdict.health != "uncertified" and not any(alarm.name == "excitation" for alarm in alarms):
-            self.certificates.confirm(periods - self._periods, now)
-        self._milestone |= self.judge.follow(verdict, new_period=periods > self._periods)
-        self.position, self._periods, self._dropped_periods = (
-            tracker.position,
-            periods,
-            tracker.dropped_periods,
-        )
+        if verdict.health != "uncertified" and "excitation" not in map(_NAME, alarms):
+            self.certificates.confirm(new_periods, now)
+        self._milestone |= self.judge.follow(verdict, new_period=new_periods > 0)
+        self.position, self._periods, self._dropped_periods = position, position - dropped, dropped
         self.changed_model &= verdict.health == "learning"
         return events
 

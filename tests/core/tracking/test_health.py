@@ -132,3 +132,16 @@ def test_a_record_is_judged_to_its_end():
     (closing,) = tracker.conclude()
     assert (closing.period, tracker.published(), tracker.conclude()) == (249, closing, [])
     assert tracker.health != "good" or closing.region.relative <= 0.02
+
+
+@pytest.mark.parametrize("kind", ["gain", "noise", "nonlinearity"])
+def test_the_health_that_is_kept_between_periods_is_the_one_worked_out_afresh(kind):
+    size = {"gain": 1.15, "noise": 4.0, "nonlinearity": 0.5}[kind]
+    plant = Plant(faults=[Fault(kind, at=140, size=size)])
+    tracker = Tracker(**plant.model, window=64)
+    for period in range(220):
+        u, y = plant.run(plant.period)
+        tracker.update(u * (period not in range(100, 112)), y * (np.nan if period == 80 else 1))
+        afresh = Tracker.resume(tracker.settings, tracker.snapshot())
+        assert (tracker.verdict, tracker.alarms) == (afresh.verdict, afresh.alarms)
+    assert tracker.health == "degraded"
