@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.special import chdtri, ndtr
 
-from ..arrays import Array, norm
+from ..arrays import Array, median, norm
 from ..compiled import add, dot, kernel, ranked, squared_distance
 from .scatter import Scatter
 
@@ -31,23 +31,18 @@ def chi_square_limit(freedom: float, z: float) -> float:
 
 def robust_centre(rows: Array) -> tuple[Array, Array]:
     """A centre that outliers do not move, and the deviations from it, cut to three times the usual length."""
-    return _robust_centre(np.ascontiguousarray(rows))
+    return _recentred(np.ascontiguousarray(rows), median(rows).copy())
 
 
 @kernel
-def _robust_centre(rows: Array) -> tuple[Array, Array]:
+def _recentred(rows: Array, centre: Array) -> tuple[Array, Array]:
     count, rank = rows.shape
-    centre, deviations, mean = np.empty(rank), np.empty((count, rank)), np.zeros(rank)
-    values, room, median = np.empty(count), np.empty(count), count // 2 + 1
-    for direction in range(rank):
-        for row in range(count):
-            values[row] = rows[row, direction]
-        centre[direction] = ranked(values, median, room)
+    deviations, lengths, mean = np.empty((count, rank)), np.empty(count), np.zeros(rank)
     for row in range(count):
-        values[row] = math.sqrt(squared_distance(rows[row], centre))
-    longest = _OUTLYING * ranked(values, median, room)
+        lengths[row] = math.sqrt(squared_distance(rows[row], centre))
+    longest = _OUTLYING * ranked(lengths, count // 2 + 1, np.empty(count))
     for row in range(count):
-        share = longest / values[row] if values[row] > longest else 1.0
+        share = longest / lengths[row] if lengths[row] > longest else 1.0
         for direction in range(rank):
             deviations[row, direction] = share * (rows[row, direction] - centre[direction])
         add(deviations[row], 1 / count, mean)

@@ -226,7 +226,8 @@ class Daemon:
                     sink.offer(events)
             self._connectors.offer(events)
             for alarm in (event for event in events if isinstance(event, AlarmEvent)):
-                self._log_alarm(f"{alarm.name} alarm on {alarm.stream!r} ({alarm.state}): {alarm.message}")
+                place = repr(alarm.stream) + ("" if alarm.regime is None else f" in regime {alarm.regime!r}")
+                self._log_alarm(f"{alarm.name} alarm on {place} ({alarm.state}): {alarm.message}")
 
     def _reload(self) -> None:
         self._reloading = False

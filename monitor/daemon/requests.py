@@ -142,7 +142,8 @@ class DaemonService:
                 self.checkpointer.add(pipeline, own, urgent=True)
                 events += own
         for first in actions[:1]:
-            more = f" and {len(actions) - 1} more" if len(actions) > 1 else ""
+            others = len({action.stream for action in actions}) - 1
+            more = f" and {others} more stream(s)" if others else ""
             log.info("%s on %r%s by %r", first.verb, first.stream, more, first.by or "an operator")
         self.checkpointer.try_again_now()
         self.publish()

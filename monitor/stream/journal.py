@@ -7,6 +7,7 @@ leaves only a snapshot.
 import itertools
 import random
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -23,11 +24,14 @@ from ..protocol.wire import FLOAT64
 
 LEAST_ALLOWANCE = 32_768
 """Bytes of calls that may follow even the smallest snapshot."""
+_TABLES = 256
+"""Settings whose plain values are remembered. A fleet's many streams share a few."""
 
 _decode_checkpoint = msgspec.msgpack.Decoder(Checkpoint).decode
 _decode_calls = msgspec.msgpack.Decoder(list[Call]).decode
 
 
+@lru_cache(maxsize=_TABLES)
 def model_of(settings: Settings) -> dict[str, Any]:
     """The settings under which alone what was learned holds, as plain values."""
     return settings.model_dump(mode="json", include=set(MODEL_SETTINGS))
@@ -45,6 +49,7 @@ def stored_settings(stored: StoredStream) -> Settings:
     return _settings_from(_decode_checkpoint(stored.read_journal()[0]).settings)
 
 
+@lru_cache(maxsize=_TABLES)
 def _plain(settings: Settings) -> dict[str, Any]:
     return settings.model_dump(mode="json", include=set(Settings.model_fields))
 
