@@ -15,6 +15,7 @@ from .bounds.assumptions import Checks
 from .bounds.certificate import Certificate
 from .bounds.region import Region, Spread
 from .model.design import Design
+from .names import AlarmName
 from .process.bounded import Bounded
 from .process.export import export_model
 from .process.fitting import Fits, fit_inputs
@@ -22,9 +23,6 @@ from .process.margins import Margins, Nyquist, Tuning, advise, margins, nyquist
 from .process.reference import reference_response
 from .process.terms import Process, process_terms
 from .settings import RegimeName, Settings
-
-AlarmName = Literal["drift", "margin", "noise", "misfit", "precision", "excitation", "data_loss", "stale"]
-Health = Literal["learning", "good", "degraded", "uncertified"]
 
 _LOCAL = {"wire": False}
 _SIGNIFICANT = 3.0

@@ -9,7 +9,8 @@ from threadpoolctl import LibController, ThreadpoolController
 
 from . import snapshot
 from .arrays import Array
-from .events import Alarm, Event, Health, Quality, Uncertified
+from .events import Alarm, Event, Quality, Uncertified
+from .names import Health
 from .settings import RegimeName, Settings
 from .tracking.channel import Channel
 from .tracking.health import Verdict

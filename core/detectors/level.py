@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from ..events import Alarm, AlarmName
+from ..events import Alarm
+from ..names import AlarmName
 from ..settings import RegimeName, Settings
 from .bets import RECENT, LevelBet
 from .standing import Standing

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from ..events import Alarm, AlarmName
+from ..events import Alarm
+from ..names import AlarmName
 from ..settings import RegimeName
 
 _NOTICEABLE = 0.15

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from ..bounds.region import BLOCKS
 from ..detectors.precision import NO_RESPONSE, obtained, wanted
-from ..events import Alarm, Health, Quality
+from ..events import Alarm, Quality
 from ..excitation.stage import State
+from ..names import Health
 from ..settings import Settings
 from .channel import Channel
 from .regime import Regime

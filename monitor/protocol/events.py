@@ -5,15 +5,18 @@ the same name in the core's `Quality` or `Alarm` then fills it in. A number that
 """
 
 import math
-from typing import ClassVar, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec import Struct
 
-from firmon.core import Quality, Settings
-from firmon.core.events import AlarmName
+from firmon.core import Settings
+from firmon.core.names import AlarmName
 
 from .wire import Label
+
+if TYPE_CHECKING:
+    from firmon.core import Quality
 
 VERSION = 1
 
@@ -269,7 +272,7 @@ def topic(event: StreamEvent) -> bytes:
     return f"{event.kind}/{event.stream}/".encode()
 
 
-def wanted_precision(settings: Settings, quality: QualityEvent | Quality) -> float | None:
+def wanted_precision(settings: Settings, quality: "QualityEvent | Quality") -> float | None:
     """The wanted precision on the scale of `region.relative`, also where it was given as ε."""
     if settings.epsilon is None:
         return settings.precision

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from firmon.core import Quality, Settings
+from firmon.core import Settings
 
 from ..errors import InputError
 from .events import (
@@ -21,6 +21,9 @@ from .events import (
     is_among,
 )
 from .wire import Label
+
+if TYPE_CHECKING:
+    from firmon.core import Quality
 
 
 @dataclass(slots=True)
@@ -117,7 +120,7 @@ class Certified(NamedTuple):
     """One published certificate: its event, and the same with its bands."""
 
     event: QualityEvent
-    quality: Quality
+    quality: "Quality"
 
 
 @dataclass(frozen=True, slots=True)

@@ -167,6 +167,11 @@ def test_the_start_imports_nothing_heavy():
     assert {"scipy.signal", "scipy.stats", "pandas"} & set(modules) == set()
 
 
+def test_the_daemons_clients_do_not_wait_for_the_compiler():
+    code = "import sys; from firmon.monitor.cli import actions, bridge, check, watch; print(*sys.modules)"
+    assert "numba" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
 def test_reloads_and_systemd_notifications_and_ctrl_c(daemons):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"\0firmon-test-{os.getpid()}")
