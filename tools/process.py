@@ -1,6 +1,6 @@
 """Measure the process terms, the margins, the words of alarms, references and exports: docs/process.md.
 
-    python tools/process.py [--size 0.1] [bounds words references margin exports]
+    python tools/process.py [--size 0.1] [bounds inputs plants words column references margin exports speed]
 
 The loops have all the upsets of the reference loop. The true margins are python-control's.
 """
@@ -9,7 +9,7 @@ import argparse
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,10 @@ import numpy as np
 from detectors import table
 from threadpoolctl import threadpool_limits
 
-from firmon.core import Tracker
-from firmon.core.plants import PI, Dynamics, Fault, Loop, example_loop
+from firmon.core import Tracker, Uncertified, certify
+from firmon.core.plants import PI, Dither, Dynamics, Fault, Loop, Multisine, Upsets, example_loop
+from firmon.core.process.bounded import Bounded
+from firmon.core.selection import choose
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.loops import certified, first_alarms, named, pi, sampled, true_margins
@@ -50,43 +52,180 @@ def controller_of(loop: Loop) -> dict[str, float]:
     return loop.controller._asdict()
 
 
-def percent(outcomes: Any) -> str:
-    return f"{100 * np.mean(outcomes):.0f} %"
+Trial = list[tuple[Bounded, float]]
+"""Each term as it was found, with its truth."""
+
+
+def terms_of(found: Any, true: Dynamics) -> Trial:
+    return [(getattr(found, name), truth) for name, truth in true.first_order.items()]
+
+
+def coverage(trials: Sequence[Trial]) -> Iterator[str]:
+    """For each term: how often its bounds hold, and their median (95th percentile) half-width in %.
+
+    Only bounds with both sides count. Where some runs have none, the cell says how many do.
+    """
+    for term in zip(*trials, strict=True):
+        given = [(found, truth) for found, truth in term if None not in (found.low, found.high)]
+        if not given:
+            yield "No bounds"
+            continue
+        held = np.mean([found.holds(truth) for found, truth in given])
+        widths = [(found.high - found.low) / 2 / abs(truth) for found, truth in given]
+        usual, wide = 100 * np.quantile(widths, [0.5, 0.95], method="higher")
+        count = f" of {len(given)}" if len(given) < len(term) else ""
+        yield f"{100 * held:.0f} %{count}, ±{usual:.1f} ({wide:.1f})"
+
+
+TERMS = ["Gain", "Time constant", "Dead time"]
 
 
 def bounds(runs: int) -> None:
     def row(kind: str, excitation: str) -> Row:
-        held, widths = [], []
+        trials = []
         for seed in range(runs):
             loop = KINDS[kind](EXCITATIONS[excitation], seed)
             quality = certified(loop, 48, controller=controller_of(loop))
-            process, margins = quality.process[0], quality.margins
-            truths = *loop.process.first_order.values(), *true_margins(loop.process, *loop.controller)
-            found = process.gain, process.time_constant, process.dead_time
-            found += margins.gain, margins.phase, margins.sensitivity
-            held.append([bounded.holds(truth) for bounded, truth in zip(found, truths, strict=True)])
-            widths.append([math.inf if None in (b.low, b.high) else (b.high - b.low) / 2 for b in found])
-            widths[-1] = np.divide(widths[-1], truths)
-        usual, wide = 100 * np.quantile(widths, [0.5, 0.95], axis=0, method="higher")
-        cells = zip(np.transpose(held), usual, wide, strict=True)
-        return [kind, excitation, *(f"{percent(each)}, ±{a:.1f} ({b:.1f})" for each, a, b in cells)]
+            margins = quality.margins.gain, quality.margins.phase, quality.margins.sensitivity
+            truths = true_margins(loop.process, *loop.controller)
+            trials.append([*terms_of(quality.process[0], loop.process), *zip(margins, truths, strict=True)])
+        lag_errors = [abs(found.value / truth - 1) for _, (found, truth), *_ in trials]
+        return [kind, excitation, *coverage(trials), f"{100 * np.quantile(lag_errors, 0.95):.1f}"]
 
-    names = ["Gain", "Time constant", "Dead time", "Gain margin", "Phase margin", "Ms"]
+    names = [*TERMS, "Gain margin", "Phase margin", "Ms", "True error of the time constant"]
     rows = (row(kind, excitation) for kind in KINDS for excitation in EXCITATIONS)
-    title = f"After 48 h: how often the bounds hold, and their median (95 %) half-width in %; {runs} runs"
-    table(title, ["Loops", "Excitation", *names], rows)
+    table(f"Bounds after 48 h; {runs} runs", ["Loops", "Excitation", *names], rows)
+
+
+def column_loops(seed: int, **changes: Any) -> Loop:
+    return example_loop("column", seed=seed, **changes)
+
+
+def coupled_loops(seed: int, **changes: Any) -> Loop:
+    """Two random first-order loops, each of whose valves also moves the other's output."""
+    rng = np.random.default_rng(seed)
+    gains = rng.uniform([[1, 0.3], [0.3, -2]], [[2, 0.8], [0.8, -1]]) * [[1, rng.choice([-1, 1])], [1, 1]]
+    rows = [[Dynamics(gain, (rng.uniform(15, 50),), rng.uniform(2, 14)) for gain in row] for row in gains]
+    own = rows[0][0], rows[1][1]
+    tunings = [PI(0.25 * each.lags[0] / each.gain / (each.dead_time + 5), each.lags[0]) for each in own]
+    return Loop(process=tuple(map(tuple, rows)), controller=tunings, seed=seed, **changes)
+
+
+def inputs(runs: int) -> None:
+    cases = [
+        ("Column", column_loops, 12_000, Dither(0.3, 300), [(9, 0.79, 3), (10, 0.85, 1), (6, 0.85, 2)]),
+        ("Column", column_loops, 12_000, Multisine(0.5, 32), [(10, 0.85, 1)]),
+        ("Random", coupled_loops, 30_000, Dither(1.5, 10), [(8, 0.9, 2), (5, 0.93, 1)]),
+        ("Random", coupled_loops, 30_000, Multisine(3, 40), [(8, 0.9, 2)]),
+    ]
+
+    def rows() -> Iterator[Row]:
+        for name, make, samples, excitation, bases in cases:
+            is_dither = isinstance(excitation, Dither)
+            for order, pole, delay in bases:
+                trials = []
+                for seed in range(runs):
+                    loop, output = make(seed, excitation=excitation), seed % 2
+                    record = loop.record(samples)
+                    model = {"basis": "laguerre", "order": order, "pole": pole, "delay": delay}
+                    model |= {"periodic": not is_dither, "period": 16 if is_dither else loop.period}
+                    r = record.r if is_dither else None
+                    quality = certify(record.u, record.y[:, output], r, sample_rate=1 / loop.scan, **model)
+                    trials += map(terms_of, quality.process, loop.dynamics()[output])
+                yield [
+                    name,
+                    "Dither" if is_dither else "Probe",
+                    f"{order}, {pole}, {delay}",
+                    *coverage(trials),
+                ]
+
+    names = ["Loops", "Excitation", "Order, pole, delay", *TERMS]
+    table(f"Bounds with two inputs; {runs} runs of two elements", names, rows())
+
+
+PLANTS = {
+    # from a time of 15 to 60 samples and a share between 0 and 1: the lags and the dead time
+    "One lag": lambda time, share: ((time,), share * time / 2),
+    "Long dead time": lambda time, share: ((time / 3,), (0.7 + 1.3 * share) * time),
+    "Lag of 1 to 3 samples": lambda time, share: ((time / 20,), 1 + 5 * share),
+    "Lag of 150 to 600 samples": lambda time, share: ((10 * time,), 5 + 15 * share),
+    "Two lags": lambda time, share: ((time, (0.3 + 0.7 * share) * time), time / 10),
+    "Three lags": lambda time, share: ((time, time / 2, time / 4), share * time / 5),
+    "Integrator": lambda time, share: ((time / 5,), 2 + 13 * share),
+}
+
+
+def unknown_loop(plant: str, example: str, seed: int) -> Loop:
+    """With a gain of either sign, at 10 Hz to 0.2 Hz, under a PI by Skogestad's rules."""
+    rng = np.random.default_rng(seed)
+    scan, gain = float(rng.choice([0.1, 1, 5])), rng.choice([-1, 1]) * rng.uniform(0.5, 3)
+    lags, dead_time = PLANTS[plant](rng.uniform(15, 60), rng.uniform())
+    integrating = plant == "Integrator"
+    gain /= 100 * scan if integrating else 1
+    process = Dynamics(gain, tuple(scan * lag for lag in lags), scan * dead_time, integrating)
+    _, lag, delay = process.first_order.values()
+    delay += scan + (lag if integrating else 0)
+    wanted = max(delay, lag / 6)
+    tuning = PI(lag / gain / (delay + 1.3 * wanted), min(lag, 8 * wanted))
+    usual, is_fast = Upsets(), lags[0] <= 3 and not integrating
+    upsets = Upsets(
+        walk=usual.walk / scan**0.5,
+        step_every=usual.step_every * scan,
+        setpoint_every=scan * (1500 if example == "setpoints" else usual.setpoint_every),
+    )
+    return example_loop(
+        example,
+        process=process,
+        controller=PI(0.4 / gain / delay, 10 * delay) if integrating else tuning,
+        scan=scan,
+        period=100 if is_fast else 600,
+        upsets=upsets,
+        seed=seed,
+        **({"excitation": Dither(hold=scan * (3 if is_fast else 20))} if example == "dither" else {}),
+    )
+
+
+def plants(runs: int) -> None:
+    def row(plant: str) -> Row:
+        trials, wrong_kind, refused = [], 0, 0
+        for seed in range(runs):
+            example = [*EXCITATIONS.values()][seed % len(EXCITATIONS)]
+            loop = unknown_loop(plant, example, seed)
+            record = loop.record(60_000)
+            signals = [record.u, record.y] + ([] if example == "loop" else [record.r])
+            try:
+                choice = choose(
+                    *signals, process=True, sample_rate=1 / loop.scan, controller=controller_of(loop)
+                )
+                settings = choice.settings.model_dump() | {"warmup": 0}
+                quality = certify(*(signal[choice.used_samples :] for signal in signals), **settings)
+            except Uncertified:
+                refused += 1
+                continue
+            if choice.settings.integrating != loop.process.integrating:
+                wrong_kind += 1
+                continue
+            frequencies = np.geomspace(1e-5, 0.5, 4000)
+            control = choice.settings.controller.response(frequencies, loop.scan)
+            peak = 1 / abs(1 + control * loop.process.response(frequencies, loop.scan)).min()
+            trials.append([*terms_of(quality.process[0], loop.process), (quality.margins.sensitivity, peak)])
+        return [plant, refused, wrong_kind, *coverage(trials)]
+
+    names = ["Plant", "Refused", "Lag and integrator mixed up", *TERMS, "Ms"]
+    table(f"Bounds on a model that firmon chose; {runs} runs", names, map(row, PLANTS))
+
+
+CHANGES = {
+    "Gain × 0.75": ("gain", 0.75, "gain down"),
+    "Gain × 1.3": ("gain", 1.3, "gain up"),
+    "Lag × 1.5": ("time_constant", 1.5, "time constant up"),
+    "Lag × 0.7": ("time_constant", 0.7, "time constant down"),
+    "Dead time + 10 s": ("dead_time", 10, "dead time up"),
+    "Dead time − 6 s": ("dead_time", -6, "dead time down"),
+}
 
 
 def words(runs: int) -> None:
-    changes = {
-        "Gain × 0.75": ("gain", 0.75, "gain down"),
-        "Gain × 1.3": ("gain", 1.3, "gain up"),
-        "Lag × 1.5": ("time_constant", 1.5, "time constant up"),
-        "Lag × 0.7": ("time_constant", 0.7, "time constant down"),
-        "Dead time + 10 s": ("dead_time", 10, "dead time up"),
-        "Dead time − 6 s": ("dead_time", -6, "dead time down"),
-    }
-
     def cell(kind: str, example: str, fault: str, size: float, wanted: str) -> str:
         onset, hours = (4 * ONSET, 200) if example == "setpoints" else (ONSET, 36)
         loops = (KINDS[kind](example, seed, faults=[Fault(fault, onset, size)]) for seed in range(runs))
@@ -94,13 +233,15 @@ def words(runs: int) -> None:
         return f"{sum(named(message) == [wanted] for message in messages)} of {len(messages)}"
 
     rows = (
-        [kind, excitation, *(cell(kind, example, *change) for change in changes.values())]
+        [kind, excitation, *(cell(kind, example, *change) for change in CHANGES.values())]
         for kind in KINDS
         for excitation, example in EXCITATIONS.items()
     )
     title = f"First `drift` alarms that name the one change, and only it, with its sign; {runs} runs"
-    table(title, ["Loops", "Excitation", *changes], rows)
+    table(title, ["Loops", "Excitation", *CHANGES], rows)
 
+
+def column(runs: int) -> None:
     def element_cell(output: int, input: int, fault: str, size: float, wanted: str) -> str:
         right = 0
         for seed in range(runs):
@@ -115,7 +256,7 @@ def words(runs: int) -> None:
             )
         return f"{right} of {runs}"
 
-    changes = {name: changes[name] for name in ("Gain × 0.75", "Lag × 1.5")}
+    changes = {name: CHANGES[name] for name in ("Gain × 0.75", "Lag × 1.5")}
     changes["Dead time + 2 min"] = "dead_time", 4, "dead time up"
     rows = ([str(each), *(element_cell(*each, *c) for c in changes.values())] for each in np.ndindex(2, 2))
     table("Wood and Berry's column: runs that name the element too", ["Output, input", *changes], rows)
@@ -185,7 +326,32 @@ def exports(runs: int) -> None:
     table(f"Exports of the reference loop after 48 h, {runs} runs", names, map(row, EXCITATIONS))
 
 
-MEASUREMENTS = {bounds: 100, words: 20, references: 5, margin: 8, exports: 100}
+def speed(runs: int) -> None:
+    calls = {
+        "`process`": lambda quality: quality.process,
+        "`margins`": lambda quality: quality.margins,
+        "`tuning()`": lambda quality: quality.tuning(),
+        "`export()`": lambda quality: quality.export(),
+    }
+
+    def row(kind: str, excitation: str) -> Row:
+        times = np.zeros((runs, len(calls)))
+        for seed in range(runs):
+            loop = KINDS[kind](EXCITATIONS[excitation], seed)
+            quality = certified(loop, 24, controller=controller_of(loop))
+            quality.export()  # what depends only on the input is kept from one update to the next
+            for index, call in enumerate(calls.values()):
+                began = time.process_time()
+                call(replace(quality))
+                times[seed, index] = time.process_time() - began
+        return [kind, excitation, *(f"{1000 * each:.0f}" for each in np.median(times, axis=0))]
+
+    rows = (row(kind, excitation) for kind in KINDS for excitation in ("Probe", "Dither"))
+    table(f"CPU time on a new certificate, in ms; median of {runs}", ["Loops", "Excitation", *calls], rows)
+
+
+MEASUREMENTS = {bounds: 200, inputs: 200, plants: 60, words: 20, column: 40}
+MEASUREMENTS |= {references: 5, margin: 8, exports: 100, speed: 10}
 """With their usual numbers of runs."""
 
 
