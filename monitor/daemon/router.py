@@ -1,5 +1,6 @@
 """Takes each message to its stream, or to all those of a scan."""
 
+import math
 from collections import Counter
 from collections.abc import Container, Mapping
 
@@ -16,6 +17,7 @@ from ..protocol.wire import (
     check_name,
     decode_samples,
 )
+from ..stream.arrivals import MARGIN
 from ..stream.clock import Clock
 from ..stream.ordering import Sequencer
 from .fleet import Fleet
@@ -24,6 +26,8 @@ from .scans import ScanSplitter
 MAX_IGNORED = 200_000
 """Names that are remembered as not watched here."""
 LOGGED_NAME = 300
+PATIENCE = 1.0
+"""Seconds. Longer would save little more, and delay alarms."""
 
 
 class Router:
@@ -36,6 +40,8 @@ class Router:
         self._ignored: set[bytes] = set()
         self._scans = ScanSplitter(self._admit_column, self._reject)
         self._warn = Throttle()
+        self.patience = PATIENCE
+        """Seconds for which messages may be gathered before their streams hear of them."""
 
     @property
     def topics(self) -> Container[bytes]:
@@ -78,6 +84,7 @@ class Router:
         self._scans.forget(self._clock.now.listened)
         self._sequencers.clear()
         self._ignored.clear()
+        self.patience = PATIENCE
 
     def _deliver(self, topic: bytes, body: Frame, now: float) -> None:
         sequencer = self._sequencers.get(topic)
@@ -110,6 +117,7 @@ class Router:
         message = decode_samples(body, read_r=channels.instruments > 0)
         check_label("run_id", batch_of(message, *channels).run_id or 0)
         sequencer = self._sequencers[topic] = self._fleet.admit(name).sequencer
+        self.patience = min(self.patience, (sequencer.settings.stale_after or math.inf) / MARGIN)
         self._scans.make_way(sequencer, now)
         sequencer.receive(message, now)
 

@@ -20,6 +20,7 @@ from ..protocol.wire import (
     names_of,
     scan_of,
 )
+from ..stream.arrivals import MARGIN
 from ..stream.ordering import Sequencer
 
 SECONDS_PER_STREAM = 50e-6
@@ -111,7 +112,10 @@ class ScanSplitter:
             except MalformedError as error:
                 group.refused.append((name, str(error)))
         timeouts = [sequencer.settings.stale_after for _, _, sequencer in group.members]
-        waits = [SECONDS_PER_STREAM * len(group.members), *(timeout / 3 for timeout in timeouts if timeout)]
+        waits = [
+            SECONDS_PER_STREAM * len(group.members),
+            *(timeout / MARGIN for timeout in timeouts if timeout),
+        ]
         group.wait = min(LONGEST_WAIT, *waits)
         self._bytes += _size(streams, group)
         while self._bytes > REMEMBERED_BYTES and len(self._groups) > 1:

@@ -24,7 +24,8 @@ SMALL_BYTES = 128
 CROWD_STREAMS, CROWD_RATE = 200, 5000
 """Above these, in streams and messages a second, messages are gathered for a while. Each stream's state has
 left the processor's cache by its next message, and fetching it costs several times as much as the message."""
-GATHER_SECONDS, GATHER_MESSAGES, GATHER_BYTES = 0.5, 8, 2**23
+GATHER_MESSAGES, GATHER_BYTES = 8, 2**23
+"""At most so many for each stream, and so much in all."""
 FRAME_MARGIN = 4
 """A frame this many times over the limit is not even read: ZeroMQ drops the connection."""
 QUEUE_BYTES = 2**29
@@ -44,6 +45,9 @@ class Receiver(Protocol):
 
     @property
     def streams(self) -> int: ...
+
+    @property
+    def patience(self) -> float: ...
 
     @property
     def full(self) -> bool: ...
@@ -124,7 +128,7 @@ class ZeromqSource:
         waited, few = self.now - self._handed, self._messages < GATHER_MESSAGES * len(self.gathered)
         rate = self._rate * math.exp(-waited) + self._messages
         crowded = rate > CROWD_RATE and self.receiver.streams > CROWD_STREAMS
-        if not at_once and few and crowded and waited < GATHER_SECONDS and self._bytes < GATHER_BYTES:
+        if not at_once and few and crowded and waited < self.receiver.patience and self._bytes < GATHER_BYTES:
             return
         self.receiver.deliver(self.gathered, self.now)
         self.receiver.received(self._bytes)
