@@ -57,14 +57,6 @@ def block_means(rows: Array, blocks: int) -> Array:
     return result
 
 
-def before(first: Any, rows: Array) -> Array:
-    """Each row's predecessor, with `first` ahead of the first row."""
-    result = np.empty_like(rows)
-    result[0] = first
-    result[1:] = rows[:-1]
-    return result
-
-
 def power_of_two(count: int) -> int:
     """The largest power of two that is at most `count`, or 0."""
     return 1 << count.bit_length() >> 1

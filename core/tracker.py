@@ -282,7 +282,7 @@ def _table(name: str, values: ArrayLike, channels: int = 1) -> Array:
     """Channels × samples. Where there are several channels, a flat row of that many is one sample."""
     try:
         table = np.asarray(values)
-        if table.dtype is not _FLOAT:
+        if table.dtype != _FLOAT:
             table = table.astype(float, casting="unsafe" if table.dtype == object else "same_kind")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None

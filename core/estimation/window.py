@@ -110,7 +110,7 @@ class Window:
         """Room for at most `room` periods. Answer with `add`."""
         if self.end + periods > len(self.b):
             # The rows move to the front whenever the room is used up. A fleet's slow streams need little.
-            spare = min(_CALLS_BETWEEN_MOVES * periods, len(self))
+            spare = min(_CALLS_BETWEEN_MOVES * periods, len(self), self.capacity // 4)
             size = min(2 * len(self), self.capacity) + max(periods, spare)
             held = slice(self.start, self.end)
             self.b, self.notes = _with_room(self.b, held, size), _with_room(self.notes, held, size)

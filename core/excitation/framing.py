@@ -48,11 +48,18 @@ class Periods(NamedTuple):
         return len(self.number)
 
     @property
+    def worst(self) -> int:
+        """Of all their fates. Most often there is one period, and any numpy call would take far longer."""
+        return max(self.fates.tobytes().strip(b"\0") or b"\0")
+
+    @property
     def all_used(self) -> bool:
-        return not self.fates.tobytes().strip(b"\0")  # a fraction of the time of any numpy call
+        return not self.worst
 
     @property
     def dropped(self) -> int:
+        if self.worst < Fate.OUTLIER:
+            return 0
         return int(np.count_nonzero(self.fates.max(axis=1) >= Fate.OUTLIER))
 
     def part(self, rows: slice | Array) -> "Periods":

@@ -78,11 +78,6 @@ class Nominal:
         """For each period of `u`, (periods, channels, T), whether it is the nominal one to rounding."""
         return every(energy(u - self.wave) <= self._rounding)
 
-    def size(self, period: Array) -> float:
-        """The RMS of one period's weakest channel, as a share of the nominal."""
-        shares = energy(period - period.mean(axis=1, keepdims=True)) * self._weights
-        return float(np.sqrt(shares[self._weights > 0].min()))
-
     def match(self, u: Array, levels: Array) -> Match:
         """Compare each period with the nominal. One within the usual scatter is left as it is."""
         strays = energy(u - self.wave) - self.period * (levels - self.levels) ** 2

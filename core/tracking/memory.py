@@ -36,7 +36,8 @@ def footprint(settings: Settings) -> Footprint:
     window = rows * (n + 7 + settings.inputs) + max(matrix_entries, learning)
     flips = 420 * n
     mean_output = 20 * period
-    regressors = 2 * n * period + 4 * n * n
+    fitted = settings.process or settings.controller or settings.reference
+    regressors = (4 if fitted else 2) * n * period + 4 * n * n
     recent_samples = (82 * settings.inputs if probe_only else 10 * signals) * period
     stored = outputs * (window + flips + mean_output) + recent_samples
     held = stored + outputs * regressors

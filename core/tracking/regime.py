@@ -3,9 +3,6 @@
 import itertools
 from typing import NamedTuple
 
-import numpy as np
-
-from ..arrays import Array
 from ..detectors.excitation import Excitation
 from ..events import Alarm, Event
 from ..excitation.aperiodic import AperiodicStage
@@ -15,6 +12,9 @@ from ..excitation.stage import Lesson, State
 from ..settings import RegimeName, Settings
 from .channel import Channel
 from .lessons import relearn_aperiodic, relearn_periodic
+
+_EXCITED: dict[int, bool] = {Fate.USED: True, Fate.IDLE: False, Fate.NO_PROBE: False}
+"""Any other fate tells nothing of the excitation."""
 
 
 class Fed(NamedTuple):
@@ -92,13 +92,13 @@ class Regime:
                 events += channel.feed(periods, self._watched)
                 routine &= not channel.reconsidered
         all_used = periods.all_used
-        self.dropped += 0 if all_used else periods.dropped
+        self.dropped += periods.dropped
         if learning:
             events += self._learn(periods)
         if all_used:
             events += self.excitation.note_excited(int(periods.number[0]), periods.size)
         else:
-            events += self._note_excitation(periods.number, periods.fates.min(axis=1))
+            events += self._note_excitation(periods)
         all_used = periods.all_used if learning else all_used
         return Fed(periods, all_used, routine and all_used and not events, events)
 
@@ -172,22 +172,17 @@ class Regime:
         else:
             stage.go_on(spoilt)
 
-    def _note_excitation(self, numbers: Array, best_fates: Array) -> list[Alarm]:
-        """Follow the runs of periods with and without excitation."""
+    def _note_excitation(self, periods: Periods) -> list[Alarm]:
+        """Follow the runs of periods with and without excitation, each judged by its best output."""
         alarms, found = [], self.stage.state is not State.SEARCHING or self.excitation.last is not None
-        kinds = _EXCITATION[best_fates]
-        edges = [0, *(np.flatnonzero(kinds[1:] != kinds[:-1]) + 1).tolist(), len(kinds)]
-        for start, end in itertools.pairwise(edges):
-            if kinds[start] > 0:
-                alarms += self.excitation.note_excited(int(numbers[start]), end - start)
-            elif kinds[start] < 0:
-                first = int(numbers[start]) - self.stage.faltered
-                count = int(numbers[end - 1]) + 1 - first
-                alarms += self.excitation.note_idle(first, count, self.stage.cause, found)
+        numbers, end = periods.number.tolist(), 0
+        for excited, run in itertools.groupby(map(min, periods.fates.tolist()), _EXCITED.get):
+            start, end = end, end + len(list(run))
+            if excited:
+                alarms += self.excitation.note_excited(numbers[start], end - start)
+            elif excited is False:
+                first = numbers[start] - self.stage.faltered
+                alarms += self.excitation.note_idle(
+                    first, numbers[end - 1] + 1 - first, self.stage.cause, found
+                )
         return alarms
-
-
-_EXCITATION = np.zeros(len(Fate), np.int8)
-"""By fate: 1 for a period with excitation, −1 for one without, and 0 where that is not known."""
-_EXCITATION[[Fate.USED]] = 1
-_EXCITATION[[Fate.IDLE, Fate.NO_PROBE]] = -1

@@ -185,10 +185,9 @@ class Stream:
         return True
 
     def _note_losses(self, regime: Regime, periods: Periods) -> list[Alarm]:
-        alarms, inputs = [], self.settings.inputs
-        worst = periods.fates.max(axis=1)
-        if self.losses.is_quiet and worst.max() < Fate.OUTLIER:
+        if self.losses.is_quiet and periods.worst < Fate.OUTLIER:
             return []
+        alarms, inputs, worst = [], self.settings.inputs, periods.fates.max(axis=1)
         for row, (period, fate) in enumerate(zip(periods.number.tolist(), worst.tolist(), strict=True)):
             if fate < Fate.OUTLIER:
                 alarms += [] if self.losses.is_quiet else self.losses.note(period)
