@@ -248,8 +248,10 @@ def certify(u: ArrayLike, y: ArrayLike, r: ArrayLike | None = None, **settings: 
 
 def prepare() -> None:
     """Load the compiled loops now, and not with the first samples. The very first call compiles them."""
-    u = np.tile([1.0, -1.0, -1.0, 0.5], 200) * np.linspace(1, 1.01, 800)
-    certify(u, np.roll(u, 1), period=4, order=1)
+    # An input and a plant that both drift a little take every path.
+    drifting = np.linspace(1, 1.01, 800)
+    u = np.tile([1.0, -1.0, -1.0, 0.5], 200) * drifting
+    certify(u, np.roll(u, 1) * drifting, period=4, order=1, warmup=0)
     certify(u[:200], np.roll(u, 1)[:200], periodic=False, order=1)
 
 

@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -49,3 +51,29 @@ def test_the_robust_centre_is_the_mean_of_shortened_deviations_from_the_median(c
     centre, deviations = robust_centre(rows)
     np.testing.assert_allclose(centre, start + cut.mean(axis=0), atol=1e-12)
     np.testing.assert_allclose(deviations, cut - cut.mean(axis=0), atol=1e-12)
+
+
+AFTER_PREPARING = """
+import gc, numba
+from firmon.core import Tracker, tracker
+from firmon.core.plants import Fault, example_loop
+
+def loaded():
+    kernels = (each for each in gc.get_objects() if isinstance(each, numba.core.registry.CPUDispatcher))
+    return {(kernel.__name__, str(types)) for kernel in kernels for types in kernel.signatures}
+
+loops = [example_loop(name, faults=[Fault("gain", at=90)]) for name in ("loop", "dither", "column")]
+records = [loop.record(100 * loop.period) for loop in loops]
+tracker.prepare()
+before = loaded()
+for loop, record in zip(loops, records):
+    watcher = Tracker(**loop.model)
+    watcher.update(record.u, record.y, record.r if "instruments" in loop.model else None)
+    quality = Tracker.resume(watcher.settings, watcher.snapshot()).latest()
+    quality.frequency_response(), quality.step_response(), quality.process
+print(*loaded() - before)
+"""
+
+
+def test_nothing_is_left_to_compile_in_the_daemons_loop():
+    assert subprocess.check_output([sys.executable, "-c", AFTER_PREPARING], text=True).strip() == ""

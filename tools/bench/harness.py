@@ -65,13 +65,3 @@ def best(work, repeats=5):
         work()
         times.append(time.process_time() - start)
     return min(times)
-
-
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def heading(*cells):
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")

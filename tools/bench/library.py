@@ -6,13 +6,15 @@ from functools import partial
 
 import click
 import numpy as np
+from conditions import heading, row
 from scipy.stats import permutation_test
 from threadpoolctl import threadpool_limits
 
 from firmon.core import Tracker, certify
 from firmon.core.bounds import hadamard
+from firmon.core.plants import example_loop
 
-from .harness import best, fir_plant, heading, row
+from .harness import best, fir_plant
 
 
 def flips(x):
@@ -60,15 +62,54 @@ def time_calls():
     tracker, (u, y) = Tracker(**plant.model), plant.run(512 * 64)
     tracker.update(u, y)
     pairs, q = list(zip(u.tolist(), y.tolist(), strict=True)), tracker.latest()
+    noisy = fir_plant(u_noise=0.1)
+    other, samples = Tracker(**noisy.model), noisy.run(512 * 64)
+    other.update(*samples)
     heading("Library call, T = 64, n = 16, window 512", "CPU time")
     for label, work, count in [
         ("`update`, one sample", lambda: [tracker.update(*pair) for pair in pairs], len(u)),
         ("`update`, one period", partial(feed, tracker, u, y, 64), 512),
+        ("The same, 10 % noise on u", partial(feed, other, *samples, 64), 512),
         ("`update`, 512 periods", partial(tracker.update, u, y), 1),
         ("`certify`, 512 periods", partial(certify, u, y, **plant.model), 1),
         ("Both bands", lambda: [(q.frequency_response(), q.step_response()) for _ in range(20)], 20),
     ]:
         row(label, f"{1e6 * best(work) / count:,.1f} µs")
+
+
+def time_loop(label, name, **settings):
+    """One row for a simulated loop: its first day, then one more period, then ten days in one call."""
+    loop = example_loop(name)
+    tracker = Tracker(**loop.model | settings)
+
+    def take(records, size=None):
+        for record in records:
+            r = record.r if "instruments" in loop.model else None
+            for start in range(0, len(record.u), size or len(record.u)):
+                part = slice(start, size and start + size)
+                events = tracker.update(
+                    record.u[part], record.y[part], r if r is None else r[part], record.regime
+                )
+                [event.to_dict() for event in events]
+
+    period, times = tracker.settings.period, []
+    for hours, size in [(24, period), (240, None), (48, period)]:
+        times.append(best(partial(take, list(loop.stretches(loop.hours(hours))), size), 1))
+    first_day, ten_days, by_period = times
+    each = by_period / (loop.hours(48) / period)
+    row(label, f"{period}", f"{first_day:.2f} s", f"{ten_days:.2f} s", f"{1e6 * each:,.0f} µs")
+
+
+def time_loops():
+    heading("Process loop", "T", "First day", "Ten days in one call", "One period a call")
+    time_loop("A probe", "loop")
+    time_loop("The same, with `process`", "loop", process=True)
+    time_loop("The same, with a `controller`", "loop", controller={"kp": 1.4, "ti": 65})
+    time_loop("Three regimes", "grades")
+    time_loop("Two inputs and two outputs", "column")
+    time_loop("A dither", "dither")
+    time_loop("The same, with `process`", "dither", process=True)
+    time_loop("Setpoint changes", "setpoints")
 
 
 def check_growth():
@@ -102,5 +143,6 @@ def library():
     with threadpool_limits(1):
         compare_flips()
         time_calls()
+        time_loops()
         check_growth()
     check_spinning()

@@ -11,6 +11,7 @@ import msgpack
 import numpy as np
 import psutil
 import zmq
+from conditions import heading, row
 from msgspec.structs import replace
 
 from firmon.monitor.protocol.stored import JournalEntry
@@ -19,7 +20,7 @@ from firmon.monitor.storage.store import Store
 from support.daemon import FIRMON
 from support.programs import wait_for
 
-from .harness import child, cpu_seconds, daemon, fir_plant, heading, publisher, row
+from .harness import child, cpu_seconds, daemon, fir_plant, publisher
 
 PLANTS = 100
 """A fleet's streams take turns with so many different records."""

@@ -10,11 +10,12 @@ import numpy as np
 import padasip
 import pandas as pd
 import zmq
+from conditions import heading, row
 from numpy.lib.stride_tricks import sliding_window_view
 from river.linear_model import BayesianLinearRegression
 from scipy.signal import lfilter
 
-from .harness import best, child, cpu_seconds, daemon, fir_plant, heading, publisher, row
+from .harness import best, child, cpu_seconds, daemon, fir_plant, publisher
 
 FORMS = {
     "single": (np.ndarray.item, msgpack.packb),
