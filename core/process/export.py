@@ -19,7 +19,8 @@ from ..settings import MAX_PARAMETERS
 from ..systems.given import MOST_STEP_SAMPLES
 from ..systems.sampling import Rational
 from .bounded import Bounded
-from .fitting import FITS, Fit, Fits
+from .fit import FITS, Fit
+from .fitting import Fits
 from .forms import Form
 from .terms import process_terms, static_gain
 

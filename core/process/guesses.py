@@ -12,11 +12,13 @@ from .element import Element
 from .forms import SECOND_ORDER, THREE_LAGS, WITH_LEAD
 
 _ROUNDS = 4
+_DEGREES = {SECOND_ORDER: (2, 0), WITH_LEAD: (2, 1), THREE_LAGS: (3, 0)}
+"""Of each form's denominator and numerator."""
 
 
 def guesses(element: Element, parameters: int, dead_times: Array) -> Array:
     """A shape of that length for each dead time. It may lie outside the limits of a shape."""
-    poles, zeros = 3 if parameters == THREE_LAGS else 2, 1 if parameters == WITH_LEAD else 0
+    poles, zeros = _DEGREES[parameters]
     coefficients = _fitted(element, poles, zeros, dead_times)
     denominators, numerators = abs(coefficients[:, :poles]) + TINY, coefficients[:, poles:]
     lags = np.array([-np.roots([1, *each]) for each in denominators])

@@ -10,7 +10,8 @@ from ..arrays import TINY, Array
 from ..systems.given import Controller, Pid
 from .bounded import Bounded
 from .element import ranked
-from .fitting import FITS, Fits
+from .fit import FITS
+from .fitting import Fits
 
 POINTS = 160
 """Frequencies in the excited band, and as many again outside it."""

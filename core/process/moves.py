@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from .fitting import FITS, Fits
+from .fit import FITS
+from .fitting import Fits
 from .forms import (
     DEAD_TIME,
     FIRST_ORDER,

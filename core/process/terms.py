@@ -9,7 +9,8 @@ import numpy as np
 from ..arrays import Array, energy
 from ..durations import span, time_unit
 from .bounded import Bounded
-from .fitting import FITS, Fit, Fits
+from .fit import FITS, Fit
+from .fitting import Fits
 from .forms import (
     DEAD_TIME,
     FIRST_ORDER,

@@ -33,7 +33,9 @@ def in_loop(loop, *faults, output=0, **others):
     return described(loop.model, probe, response(()), response(faults), output=output, **others)
 
 
-@pytest.mark.parametrize("process", [Dynamics(), Dynamics(-0.8, (40.0,), 25.0)])
+@pytest.mark.parametrize(
+    "process", [Dynamics(), Dynamics(-0.8, (40.0,), 25.0), Dynamics(2, (50.0, 25.0, 12.0), 5.0)]
+)
 def test_a_single_change_is_named_with_its_sign(process):
     changes = {
         "gain up": Fault("gain", 0, 1.2),
