@@ -181,8 +181,9 @@ class Verdict:
             rows = process.words(rate)
             if befores:
                 earlier = dict(befores[index].words(rate))
+                when = "in the reference" if quality.settings.reference else "at first"
                 rows = [
-                    (term, f"{words}; at first {earlier[term]}" if term in earlier else words)
+                    (term, f"{words}; {when} {earlier[term]}" if term in earlier else words)
                     for term, words in rows
                 ]
             kind = {
