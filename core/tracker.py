@@ -19,8 +19,8 @@ from .tracking.stream import Stream
 _CHANNELS = ("inputs", "outputs", "instruments")
 _LONGEST_REGIME = 255
 _FLOAT = np.dtype(float)
-_CHUNK = 2**18
-"""Long input is joined into one table this many samples at a time, so that no second copy of it is made."""
+_CHUNK = 2**15
+"""Long input is joined into one table this many samples at a time, which the processor's cache holds."""
 
 
 class Tracker:

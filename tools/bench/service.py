@@ -26,6 +26,8 @@ PLANTS = 100
 """A fleet's streams take turns with so many different records."""
 PAST = 640
 """Periods that fill a window."""
+SPREAD = 96
+"""About the most periods between two snapshots of a stream."""
 UNTIMED = 3
 """Periods in which the daemon finds the fleet's rate."""
 
@@ -77,13 +79,22 @@ def fill(running, streams, u_noise):
     return memory
 
 
-def wake(running, streams, u_noise):
-    """One period for each stream, at which the daemon loads its tracker."""
-    u, y = (np.repeat(signal[:, None], streams, axis=1) for signal in fir_plant(u_noise=u_noise).run(128))
-    names = [f"line/{stream}" for stream in range(streams)]
-    feed = running.feed()
-    for k in range(64, 128, 8):
-        feed.raw(b"scan", encode_samples(u[k : k + 8], y[k : k + 8], streams=names))
+def wake(running, streams, u_noise, spread):
+    """Have the daemon load each tracker, and return the periods sent.
+
+    Each stream gets up to `spread`, so that certificates and snapshots fall due as in a fleet that is old.
+    """
+    u, y = (signal[64:] for signal in fir_plant(u_noise=u_noise).run((1 + spread) * 64))
+    counts, socket = (
+        [1 + stream % spread for stream in range(streams)],
+        publisher(running.addresses["input"][0]),
+    )
+    for stream, periods in enumerate(counts):
+        socket.send_multipart(
+            [f"line/{stream}".encode(), encode_samples(u[: periods * 64], y[: periods * 64])]
+        )
+    socket.close()
+    return sum(counts)
 
 
 def catch_up(running, periods, seconds):
@@ -104,8 +115,7 @@ def hold_fleet(streams, in_scans, full, periods, u_noise):
         empty = fill(running, streams if full else 1, u_noise)
         process = psutil.Process(running.process.pid)
         process.cpu_affinity([0])
-        wake(running, streams, u_noise)
-        counted = PAST * (streams if full else 1) + streams
+        counted = PAST * (streams if full else 1) + wake(running, streams, u_noise, SPREAD if full else 1)
         assert not catch_up(running, counted, 900), "the fleet has not woken"
         address, ticks = running.addresses["input"][0], (UNTIMED + periods) * 64
         with child(publish_fleet, address, streams, ticks, u_noise, in_scans) as pipe:
