@@ -22,6 +22,8 @@ SLICE = 0.02
 """Seconds of routine saving before the sockets get a turn."""
 BATCH = 400
 """Streams in one routine transaction. A commit costs as much as a few dozen of them."""
+RELEASED_PAGES = 2**14
+"""At a stop: 64 MB. Moving all that a large fleet frees would take minutes, and it is soon used again."""
 RETRY_AFTER = 1.0
 SEQ_RESERVE = 10**8
 """The store is told of this many `seq` in advance: none repeats after a crash, even with the disk full."""
@@ -160,7 +162,7 @@ class Checkpointer:
         self.try_again_now()
         if not self._save(list(self._unsaved), final=True, last=True):
             raise RunError(f"stopped, but the latest state is lost: {self.storage_error}")
-        self._store.release_space()
+        self._store.release_space(RELEASED_PAGES)
 
     def _save(self, pipelines: list[Pipeline], final: bool = False, last: bool = False) -> bool:
         """A failure is reported and nothing more: what was to be saved stays due, and monitoring goes on."""

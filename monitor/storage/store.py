@@ -101,10 +101,10 @@ class Store:
         for kind in KINDS:
             self.db.execute(f"DELETE FROM {kind} WHERE stream = ?", (name,))
 
-    def release_space(self) -> None:
-        """Give the file's free pages back to the disk, if that can be done now."""
+    def release_space(self, most_pages: int = 0) -> None:
+        """Give the file's free pages back to the disk, if that can be done now. 0 sets no limit."""
         with suppress(sqlite3.OperationalError):
             if self.db.execute("PRAGMA auto_vacuum").fetchone()[0]:
-                self.db.executescript("PRAGMA incremental_vacuum")
+                self.db.executescript(f"PRAGMA incremental_vacuum({most_pages})")
             else:  # a file from format 1
                 self.db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
