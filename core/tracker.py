@@ -49,7 +49,8 @@ class Tracker:
         """
         tracker = cls.__new__(cls)
         tracker._keywords, tracker.settings = None, settings
-        tracker._stream = Stream(settings) if saved is None else snapshot.load(saved, settings)
+        with np.errstate(all="ignore"):
+            tracker._stream = Stream(settings) if saved is None else snapshot.load(saved, settings)
         return tracker
 
     def snapshot(self) -> bytes:

@@ -88,6 +88,10 @@ class AlarmList:
     def carried_message(self) -> str | None:
         return self._standing[self.carried[0]].message if self.carried else None
 
+    def as_told(self, reason: str, active: Iterable[Alarm]) -> str:
+        """If a reason is one of these alarms' newest words: the words that operators see on that alarm."""
+        return next((self._standing[_key(a)].message for a in active if a.message == reason), reason)
+
     def carry_all(self) -> None:
         """The tracker may lack any of the active alarms. If it finds one, that is no new occurrence."""
         self.carried = [key for key, alarm in self._standing.items() if alarm.active and key != _STALE]

@@ -97,7 +97,8 @@ class Reporter:
                 events.append(event)
                 self._milestone |= brings_baseline
         events += self.alarms.agree_with(alarms, position, self._persists)
-        verdict = StreamVerdict._make(tracker.verdict)
+        health, reason = tracker.verdict
+        verdict = StreamVerdict(health, self.alarms.as_told(reason, alarms) if alarms else reason)
         if verdict.health in ("learning", "good") and (message := self.alarms.carried_message):
             verdict = StreamVerdict("degraded", message)
         self.certificates.enter(regime)

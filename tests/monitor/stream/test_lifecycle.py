@@ -195,3 +195,10 @@ def test_a_certificate_that_expired_in_an_outage_is_not_renewed(rig, plant):
         assert rig.status()["health"] == "stale"
         rig.wait(1)
     assert certificates[0]["period"] > before["period"]
+
+
+def test_a_degraded_stream_gives_its_reason_in_the_words_of_the_alarm(rig, plant):
+    for _ in range(4):
+        rig.wait(1)
+        rig.play(plant, 10)
+        assert [rig.status()["reason"]] == [alarm["message"] for alarm in rig.views["a"].alarms]
