@@ -152,7 +152,7 @@ def quality_of(
     settings, spread, levels, periods = design.settings, found.spread, found.levels, found.periods
     radius, length = spread.radius(), norm(spread.mean)
     epsilon = settings.epsilon or periods * (settings.precision * length) ** 2
-    relative = radius / length if length else math.inf
+    relative = radius / length if 0 < length < math.inf else math.inf
     theta = design.theta_map.dot(spread.mean)
     intervals, significant = _intervals(theta, spread.each(design.theta_map), design.unbounded)
     static = (

@@ -60,10 +60,7 @@ def stretches_of(settings: Settings, periods: Periods, output: int) -> list[Stre
     own = periods.samples[:, [*range(inputs), inputs + output, *range(first_r, periods.samples.shape[1])]]
     usable = sound(own).all(axis=1) & (periods.fates[:, output] < Fate.OUTLIER)
     if usable.any():
-        low, high = np.quantile(own[usable, : inputs + 1], [0.01, 0.99], axis=(0, 2))[..., None]
-        reach = np.where(high > low, _WILD * (high - low), np.inf)
-        measured = own[:, : inputs + 1]
-        usable &= ((measured >= low - reach) & (measured <= high + reach)).all(axis=(1, 2))
+        usable &= np.all([_within_reach(own[:, signal], usable) for signal in range(inputs + 1)], axis=0)
     kept = periods._replace(samples=own).part(usable)
     signals = [kept.part(rows).signals() for rows in kept.stretches()]
     return [
@@ -71,6 +68,17 @@ def stretches_of(settings: Settings, periods: Periods, output: int) -> list[Stre
         for each in signals
         if each.shape[1] > settling_samples(settings)
     ]
+
+
+def _within_reach(blocks: Array, usable: Array) -> Array:
+    """For each block of a signal, whether it lies near the signal's range.
+
+    A value that is held counts once, or a sensor that sticks at its error code would widen the range.
+    """
+    samples = blocks[usable].ravel()
+    low, high = np.quantile(samples[np.diff(samples, prepend=np.nan) != 0], [0.01, 0.99])
+    reach = _WILD * (high - low) if high > low else np.inf
+    return np.asarray(((blocks >= low - reach) & (blocks <= high + reach)).all(axis=1))
 
 
 def calibrate(settings: Settings, stretches: list[Stretch]) -> tuple[Calibration, Evidence, Fitted] | None:

@@ -25,6 +25,8 @@ bursts."""
 _LEAST_LINK_A_TERM = 4.0
 _CLEAR_RESPONSE = 1000.0
 """From this on, a longer record would hardly change the whitener or the instrument."""
+_MOSTLY = 0.75
+"""With spikes in this share of the blocks, no stretch between them is long enough to learn from."""
 
 
 class Outcome(NamedTuple):
@@ -34,6 +36,11 @@ class Outcome(NamedTuple):
     responds: bool = False
     clearly: bool = False
     obstacle: str | None = None
+    spoilt: bool = False
+    """The record is better forgotten."""
+
+
+_MISLED = Outcome(None, obstacle="wild values have spoilt the first model; learning again", spoilt=True)
 
 
 def relearn_periodic(
@@ -75,10 +82,11 @@ def relearn_periodic(
 def relearn_aperiodic(
     settings: Settings, periods: Periods, output: int, regime: RegimeName | None, old: Channel | None
 ) -> Outcome:
+    had_feedback = bool(old and old.estimator.obstacle)
     stretches = stretches_of(settings, periods, output)
     found = calibrate(settings, stretches) if stretches else None
     if not found:
-        return Outcome(old)
+        return _MISLED if _rejects_the_present(periods, output) else Outcome(old, spoilt=had_feedback)
     calibration, evidence, fitted = found
     least = _LEAST_LINK + _LEAST_LINK_A_TERM * settings.parameters
     if evidence.instrument < least:
@@ -89,12 +97,21 @@ def relearn_aperiodic(
         return Outcome(None, obstacle=obstacle)
     estimator = AperiodicEstimator(calibration, output)
     if not settings.instruments:
-        estimator.feedback = has_feedback(settings, fitted, bool(old and old.estimator.obstacle))
+        estimator.feedback = has_feedback(settings, fitted, had_feedback)
     channel = Channel(estimator, regime)
     periods.fates[:, output] = Fate.USED
     channel.feed(periods, report=False)
     estimator.untested = 0
-    return Outcome(_succeeding(old, channel), evidence.response > least, evidence.response > _CLEAR_RESPONSE)
+    if _rejects_the_present(periods, output):
+        return _MISLED
+    responds, clearly = evidence.response > least, evidence.response > _CLEAR_RESPONSE
+    return Outcome(_succeeding(old, channel), responds, clearly, spoilt=estimator.feedback)
+
+
+def _rejects_the_present(periods: Periods, output: int) -> bool:
+    """A model of wild samples takes sound ones for wild, and so would keep them out of every later lesson."""
+    latest = periods.fates[periods.size // 2 :, output]
+    return bool(np.mean(latest == Fate.OUTLIER) > _MOSTLY)
 
 
 def _succeeding(old: Channel | None, new: Channel) -> Channel:

@@ -159,7 +159,7 @@ class Regime:
         self.doubt = next(filter(None, (outcome.obstacle for outcome in outcomes)), None)
         if last:
             return
-        spoilt = any(channel.estimator.obstacle for channel in self.channels.values())
+        spoilt = any(outcome.spoilt for outcome in outcomes)
         enough = stage.has_enough and all(
             outcome.clearly
             and outcome.channel

@@ -192,3 +192,17 @@ def test_one_step_with_no_noise_has_no_noise(order, pole):
     y = lfilter([0, 0, 0.2], [1, -0.8], u)
     q = certify(u, y, periodic=False, period=4, basis="laguerre", order=order, pole=pole)
     assert 0 <= q.noise_rms < 0.05
+
+
+@pytest.mark.parametrize(
+    ("signal", "code", "stuck"),
+    [("y", 32767, np.s_[:300]), ("y", 0, np.s_[600:1200]), ("u", -9999, np.s_[2500:2800])],
+)
+def test_a_signal_that_sticks_at_an_error_code_during_learning_leaves_no_lasting_harm(signal, code, stuck):
+    for seed in range(3):
+        loop = example_loop("dither", seed=seed)
+        record, tracker = loop.record(loop.hours(24)), Tracker(**loop.model)
+        getattr(record, signal)[stuck] = code
+        tracker.update(record.u, record.y, record.r)
+        assert tracker.health == "good"
+        assert tracker.latest().region.relative < 0.015
