@@ -12,10 +12,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Self, TypeVar, cast
 
 import numba
-from numba.core import caching
+from numba.core import caching, codegen, compiler
 from numba.core.types.misc import unliteral
 
 from ..cache_folder import cache_root
@@ -39,11 +40,33 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """For a function that only compiled code calls. It makes no arrays, so it need not count references."""
-    dispatcher = numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+    options = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _StepCompiler}
+    dispatcher = numba.njit(**options, **_OPTIONS)(function)
     # numba would compile it anew for each constant that it is called with.
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda kinds, named: template(tuple(map(unliteral, kinds)), named)
     return cast(Function, dispatcher)
+
+
+class _StepCode(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """numba would optimise a step and make machine code of it, and do so again within each of its callers.
+
+    Here that waits for the kernel, which saves a third of the time to compile.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to give an environment
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        self.state.library = _StepCode(self.state.targetctx.codegen(), "step")
+        return super().define_pipelines()
 
 
 @cache
