@@ -21,6 +21,10 @@ _VANISHED = 0.1
 """Below this share in u it is gone whatever y does."""
 _ALIKE = 0.8
 """A period that correlates this well with the nominal input needs no closer look."""
+_NEAREST = 0.5
+"""Nor does one that does so between two whole shifts, as under a slipping clock, and this well at the present
+one. Half a sample leaves a probe of all frequencies 0.64."""
+_LOUD_ENOUGH = 1.5 * QUIETEST
 CLEAN = 1e-4
 """Where less than this share of u's energy strays, a sudden rise is a flaw and not the plant's noise."""
 _SUDDEN = 16.0
@@ -150,10 +154,11 @@ def follow(probe: Probe, periods: Periods, vouched: bool) -> int:
             fill_fates(fates, Fate.BAD_INPUT)
             continue
         else:
-            likeness, size, neighbour = _compare(probe, samples, shift)
+            likeness, between, size, neighbour = _compare(probe, samples, shift)
             usual, stray = max(phase.stray, phase.usual_stray), 1 - likeness * abs(likeness)
             flawed = is_flaw(stray, usual)
-            if not vouched and (flawed or not likeness > _ALIKE or size < 1.5 * QUIETEST):
+            plain = likeness > _ALIKE or (likeness > _NEAREST and between > _ALIKE)
+            if not vouched and (flawed or not plain or size < _LOUD_ENOUGH):
                 return row
             phase.stray = stray
             if flawed:
@@ -219,25 +224,31 @@ def _equals(probe: Probe, samples: Array, shift: int) -> bool:
 
 
 @step
-def _compare(probe: Probe, samples: Array, shift: int) -> tuple[float, float, int]:
-    """The worst input's correlation with the nominal and its size; and the step of shift that would gain."""
+def _compare(probe: Probe, samples: Array, shift: int) -> tuple[float, float, float, int]:
+    """For the worst input: its correlation with the nominal, the same for the best blend with the next
+    shift, and its size. Last, the step of shift that would gain."""
     inputs, length = probe.wave.shape
-    likeness, size, earlier, later = 1.0, math.inf, 0.0, 0.0
+    likeness, between, size, earlier, later = 1.0, 1.0, math.inf, 0.0, 0.0
     for channel in range(inputs):
         nominal = probe.energies[channel]
         if nominal > 0:
             u, swing, level = samples[channel], probe.swing[channel], average(samples[channel])
             at = swing[length - shift :]
             ahead, behind = swing[(length - shift + 1) % length :], swing[length - shift - 1 :]
-            own = product = product_ahead = product_behind = 0.0
+            own = product = product_ahead = product_behind = overlap = 0.0
             for t in range(length):
                 value = u[t] - level
                 own += value * value
                 product += value * at[t]
                 product_ahead += value * ahead[t]
                 product_behind += value * behind[t]
-            likeness = min(likeness, product / math.sqrt(own * nominal + TINY))
-            size = min(size, product / nominal)
+                overlap += at[t] * ahead[t] / nominal
+            # The next shift, less what it shares with the present one.
+            gained = max(max(product_ahead, product_behind) - overlap * product, 0.0)
+            blended = math.sqrt(product**2 + gained**2 / (1 - overlap**2 + EXACT))
+            scale = math.sqrt(own * nominal + TINY)
+            likeness, between = min(likeness, product / scale), min(between, blended / scale)
+            size = min(size, blended / nominal)
             earlier += (product_ahead - product) / nominal
             later += (product_behind - product) / nominal
-    return likeness, size, 0 if max(earlier, later) <= 0 else 1 if later > earlier else -1
+    return likeness, between, size, 0 if max(earlier, later) <= 0 else 1 if later > earlier else -1
