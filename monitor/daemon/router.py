@@ -17,7 +17,7 @@ from ..protocol.wire import (
     check_name,
     decode_samples,
 )
-from ..stream.arrivals import MARGIN
+from ..stream.arrivals import MARGIN, PATIENCE
 from ..stream.clock import Clock
 from ..stream.ordering import Sequencer
 from .fleet import Fleet
@@ -26,8 +26,6 @@ from .scans import ScanSplitter
 MAX_IGNORED = 200_000
 """Names that are remembered as not watched here."""
 LOGGED_NAME = 300
-PATIENCE = 1.0
-"""Seconds. Longer would save little more, and delay alarms."""
 
 
 class Router:

@@ -20,13 +20,11 @@ from ..protocol.wire import (
     names_of,
     scan_of,
 )
-from ..stream.arrivals import MARGIN
+from ..stream.arrivals import MARGIN, PATIENCE
 from ..stream.ordering import Sequencer
 
 SECONDS_PER_STREAM = 50e-6
 """The wait for each stream in a scan. Handing over then takes under a tenth of a core."""
-LONGEST_WAIT = 1.5
-"""Seconds; under a third of the shortest time-out that a stream learns."""
 GATHER_BYTES = 2**22
 REMEMBERED_BYTES = 2**27
 """What the lists of names that are remembered may take in all."""
@@ -49,7 +47,7 @@ class _Group:
     """Scans of another list have been for some of its streams since its latest."""
     scans: list[SampleBatch] = field(default_factory=list)
     regimes: list[Label] = field(default_factory=list)
-    handed: float = -LONGEST_WAIT
+    handed: float = -PATIENCE
 
 
 class ScanSplitter:
@@ -116,7 +114,7 @@ class ScanSplitter:
             SECONDS_PER_STREAM * len(group.members),
             *(timeout / MARGIN for timeout in timeouts if timeout),
         ]
-        group.wait = min(LONGEST_WAIT, *waits)
+        group.wait = min(PATIENCE, *waits)
         self._bytes += _size(streams, group)
         while self._bytes > REMEMBERED_BYTES and len(self._groups) > 1:
             self._drop_oldest(now)

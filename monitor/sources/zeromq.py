@@ -24,7 +24,7 @@ SMALL_BYTES = 128
 CROWD_STREAMS, CROWD_RATE = 200, 5000
 """Above these, in streams and messages a second, messages are gathered for a while. Each stream's state has
 left the processor's cache by its next message, and fetching it costs several times as much as the message."""
-GATHER_MESSAGES, GATHER_BYTES = 8, 2**23
+GATHER_MESSAGES, GATHER_BYTES = 16, 2**24
 """At most so many for each stream, and so much in all."""
 FRAME_MARGIN = 4
 """A frame this many times over the limit is not even read: ZeroMQ drops the connection."""
@@ -222,8 +222,7 @@ class _Link:
         if full and not self._saw_large:
             source.hold_back()
             return
-        recv, more, look = self._socket.recv, self._more, self._look
-        gathered, streams = source.gathered, source.receiver.topics
+        recv, more, look, earlier_of = self._socket.recv, self._more, self._look, source.gathered.get
         self._saw_large, emptied, count, size = False, False, 0, 0
         for count in range(1, TURN_MESSAGES + 1):
             try:
@@ -237,8 +236,8 @@ class _Link:
                 continue
             body = recv(_NOBLOCK)
             look()
-            if not more and len(body) <= SMALL_BYTES and topic in streams:
-                gathered[topic].append(body)
+            if not more and len(body) <= SMALL_BYTES and (earlier := earlier_of(topic)):
+                earlier.append(body)
                 continue
             self._take_other(topic, body, full)
             size += len(topic) + len(body)
@@ -250,7 +249,7 @@ class _Link:
             self._arrivals.arrive(source.now)
 
     def _take_other(self, topic: bytes, body: bytes, full: bool) -> None:
-        """Any message of two frames or more but a small one for a known stream."""
+        """Any message of two frames or more but a small one that joins others of its topic."""
         source = self._source
         if self._more:
             while self._more:

@@ -8,6 +8,8 @@ FIRST_TIMEOUT = 60.0
 """Seconds, while nothing is known of the rate of arrivals."""
 MARGIN = 3.0
 """A silence this many times the usual one is an outage."""
+PATIENCE = 1.5
+"""Seconds for which samples may be gathered on their way to a stream. It takes no such wait for an outage."""
 MEMORY = 10.0
 """The rate is that of about this many time-outs."""
 LEARN_EVERY = LEAST_TIMEOUT / MARGIN
