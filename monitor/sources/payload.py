@@ -21,7 +21,7 @@ GOOD = ("good", "true", "192")
 """0 is absent because it is Good in OPC UA and Bad in OPC DA."""
 
 _POOR = re.compile("bad|uncertain|false")
-_NOT_FINITE = re.compile(r'("(?:\\.|[^"\\])*+"?)|[-+]?\b(?:nan|inf(?:inity)?)\b', re.IGNORECASE)
+_NOT_FINITE = re.compile(r'("(?>(?:\\.|[^"\\]++)*)"?)|[-+]?\b(?:nan|inf(?:inity)?)\b', re.IGNORECASE)
 """As C's printf writes it. The first alternative steps over strings."""
 _DECODER = json.JSONDecoder(object_pairs_hook=lambda pairs: {key.lower(): value for key, value in pairs})
 

@@ -141,8 +141,8 @@ def _check(db: sqlite3.Connection, path: Path) -> None:
     if value("PRAGMA application_id") != APPLICATION_ID or version < 1:
         raise sqlite3.DatabaseError("it is empty, or not firmon's")
     tables = ("streams", "latest", *(["journal"] if version == 1 else ["checkpoints", "calls"]))
-    with ThreadPoolExecutor(1) as helper:  # a fleet's store holds gigabytes, and each check reads them all
-        records_intact = helper.submit(_are_intact, path.parent, tables)
+    with ThreadPoolExecutor(1) as pool:  # a fleet's store holds gigabytes, and each check reads them all
+        records_intact = pool.submit(_are_intact, path.parent, tables)
         if (problem := value("PRAGMA quick_check(1)")) != "ok":
             raise sqlite3.DatabaseError(" ".join(str(problem).split()))
         if not records_intact.result():

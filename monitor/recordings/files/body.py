@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from .cells import Integers, Mask, arrow, chosen, ends, is_digit, matching, texts
 from .layout import Layout, Row
-from .lines import BLANKS, chunks, single_blanks, split_cells, unfolded
+from .lines import BLANKS, QUOTED_TEXT, chunks, single_blanks, split_cells, unfolded
 from .table import Batch, Tally
 
 _CHUNK = 1 << 21
@@ -35,8 +35,9 @@ class Body:
         self._done = layout.start
         """Lines read so far."""
         self._others, self._overlong, self._blank = Tally(), Tally(), Tally()
-        mark, quoted = re.escape(separator), '"(?:[^"\n]|"")*+'
-        self._unclosed = re.compile(rf'^(?:(?:{quoted}"|(?!"))[^{mark}\n]*+{mark})*+{quoted}$', re.MULTILINE)
+        mark, quoted = re.escape(separator), f'"{QUOTED_TEXT}'
+        whole_cell = rf'(?:{quoted}"|(?!"))[^{mark}\n]*+{mark}'
+        self._unclosed = re.compile(rf"^(?>(?:{whole_cell})*){quoted}$", re.MULTILINE)
         """A line that ends inside a quoted cell."""
 
     def read(self, file: TextIO, notes: list[str]) -> Iterator[Batch]:

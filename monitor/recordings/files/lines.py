@@ -14,8 +14,10 @@ BLANKS = " "
 """As a separator: any run of spaces and tabs."""
 _MOST_BREAKS = 100
 """Within one quoted cell. With more, its quote is taken for a stray one."""
+QUOTED_TEXT = r'(?>(?:[^"\n]++|"")*)'
+"""All that follows an opening quote on its line. Python before 3.11.5 mismatches the shorter `(...)*+`."""
 _FOLDED = re.compile(
-    rf'"(?<![^,;\t|\n]")(?:[^"\n]|"")*+(?:\n(?:[^"\n]|"")*+){{1,{_MOST_BREAKS}}}"(?![^,;\t|\n]).*'
+    rf'"(?<![^,;\t|\n]"){QUOTED_TEXT}(?:\n{QUOTED_TEXT}){{1,{_MOST_BREAKS}}}"(?![^,;\t|\n]).*'
 )
 """A quoted cell with line breaks in it, and the rest of its row."""
 
