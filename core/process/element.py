@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..arrays import TINY, Array, energy
+from ..arrays import TINY, Array, energy, norm
 from ..bounds.region import Spread
 from ..model import basis
 from ..model.design import Design
@@ -66,7 +66,7 @@ class Element:
 
     @cached_property
     def size(self) -> float:
-        return math.sqrt(energy(self.target))
+        return norm(self.target)
 
     @cached_property
     def flips(self) -> Array | None:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import TINY, Array, energy
+from ..arrays import TINY, Array, energy, norm
 from .descent import linearised
 from .element import Element
 from .forms import Form, unit_response
@@ -45,7 +45,7 @@ class Fit:
     @cached_property
     def distance(self) -> float:
         """Between the form's statistic and the measured one."""
-        return math.sqrt(energy(self.element.target - self.statistic))
+        return norm(self.element.target - self.statistic)
 
     @cached_property
     def sensitivities(self) -> Array:

@@ -1,6 +1,5 @@
 """Takes each message to its stream, or to all those of a scan."""
 
-import math
 from collections import Counter
 from collections.abc import Container, Mapping
 
@@ -17,7 +16,7 @@ from ..protocol.wire import (
     check_name,
     decode_samples,
 )
-from ..stream.arrivals import MARGIN, PATIENCE
+from ..stream.arrivals import PATIENCE
 from ..stream.clock import Clock
 from ..stream.ordering import Sequencer
 from .fleet import Fleet
@@ -115,7 +114,7 @@ class Router:
         message = decode_samples(body, read_r=channels.instruments > 0)
         check_label("run_id", batch_of(message, *channels).run_id or 0)
         sequencer = self._sequencers[topic] = self._fleet.admit(name).sequencer
-        self.patience = min(self.patience, (sequencer.settings.stale_after or math.inf) / MARGIN)
+        self.patience = min(self.patience, sequencer.arrivals.patience)
         self._scans.make_way(sequencer, now)
         sequencer.receive(message, now)
 

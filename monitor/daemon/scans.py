@@ -20,7 +20,7 @@ from ..protocol.wire import (
     names_of,
     scan_of,
 )
-from ..stream.arrivals import MARGIN, PATIENCE
+from ..stream.arrivals import PATIENCE
 from ..stream.ordering import Sequencer
 
 SECONDS_PER_STREAM = 50e-6
@@ -109,12 +109,8 @@ class ScanSplitter:
                     group.members.append((column, name, sequencer))
             except MalformedError as error:
                 group.refused.append((name, str(error)))
-        timeouts = [sequencer.settings.stale_after for _, _, sequencer in group.members]
-        waits = [
-            SECONDS_PER_STREAM * len(group.members),
-            *(timeout / MARGIN for timeout in timeouts if timeout),
-        ]
-        group.wait = min(PATIENCE, *waits)
+        patience = min((sequencer.arrivals.patience for _, _, sequencer in group.members), default=PATIENCE)
+        group.wait = min(SECONDS_PER_STREAM * len(group.members), patience)
         self._bytes += _size(streams, group)
         while self._bytes > REMEMBERED_BYTES and len(self._groups) > 1:
             self._drop_oldest(now)

@@ -39,6 +39,11 @@ class ArrivalTimer:
         self._fixed_timeout = seconds
         self.timeout = self._timeout()
 
+    @property
+    def patience(self) -> float:
+        """Seconds for which its samples may be gathered: `PATIENCE`, or less for a short time-out."""
+        return min(PATIENCE, (self._fixed_timeout or math.inf) / MARGIN)
+
     def is_silent(self, now: float) -> bool:
         return now - self.heard > self.timeout
 
