@@ -1,7 +1,7 @@
 """State that both Python and compiled code read and change.
 
 numba would take a tuple of arrays apart at every call, which costs more than the work on a period, and
-would copy it between functions, which triples the time to compile. A `Shared` is passed as one address.
+would copy it from one compiled function to the next. A `Shared` is passed as one address.
 """
 
 import ctypes
