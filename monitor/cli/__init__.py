@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from ..errors import InputError, RunError
+from .interrupts import plain_interrupts
 
 COMMANDS = {
     "demo": ("demo", "command", "Watch simulated plants being certified, with no set-up."),
@@ -63,7 +64,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with plain_interrupts():
+                return super().invoke(ctx)
         except (InputError, RunError) as error:
             click.echo(f"firmon: {error}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)

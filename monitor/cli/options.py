@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from ..config.shards import MAX_SHARDS
+from .interrupts import plain_interrupts
 
 T = TypeVar("T")
 Command = Callable[..., None]
@@ -62,5 +63,5 @@ def until_interrupted() -> Iterator[None]:
         signal.signal(number, signal.default_int_handler)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), plain_interrupts():
         yield
