@@ -136,14 +136,17 @@ def test_history_queries(rigs):
 
 @pytest.mark.usefixtures("eager")
 def test_retention_bounds_the_files_and_certificates_do_not_crowd_out_alarms(rigs):
-    rig, plant, sizes = rigs({"a": MODEL | {"hop": 1, "window": 8}}, history_bytes=50_000), drifting(150), []
+    rig, plant, pages = rigs({"a": MODEL | {"hop": 1, "window": 8}}, history_bytes=50_000), drifting(150), []
     rig.store.db.execute("PRAGMA wal_autocheckpoint = 100")
-    for _ in range(30):
+    for _ in range(60):
         rig.play(plant, 20)
         rig.checkpointer.save_due()
         assert rig.history(limit=1)  # a reader that stayed open would make the WAL grow
-        sizes.append(sum(file.stat().st_size for file in rig.store.folder.iterdir()))
-    assert sizes[-1] < 1.2 * sizes[14]
+        pages.append(rig.store.db.execute("PRAGMA page_count").fetchone()[0])
+    assert pages[-1] < 1.2 * pages[29]
+    # The WAL passes its limit by one transaction, whose size is left to chance but is less than the store's.
+    wal_frames = (rig.store.folder / "firmon.db-wal").stat().st_size // (history.PAGE_BYTES + 24)
+    assert wal_frames < 100 + pages[-1]
     kept = rig.history(kind="quality")
     assert kept == only(rig.events, kind="quality")[-len(kept) :]
     assert rig.history(kind="alarm")[0]["seq"] < kept[0]["seq"]
