@@ -86,14 +86,15 @@ def test_after_a_restart_only_a_whole_new_period_makes_a_stream_good(rigs):
 def test_the_journal_replays_to_the_same_state_and_stays_small(rigs):
     whole, rig, plant, twin = rigs(STREAMS, "whole"), rigs(STREAMS), drifting(), drifting()
     entries = []
-    for _ in range(190):
+    while (
+        len(entries) < 190 or entries[-1] == 1
+    ):  # a snapshot falls due by chance, and leaves nothing to replay
         rig.play(plant, 1)
         rig.checkpointer.save_due()
         entries.append(len(rig.store.journal("a")))
     assert 10 < max(entries) < 80
-    assert entries[-1] > 1
     rig.crash()
-    whole.play(twin, 190)
+    whole.play(twin, len(entries))
     assert_alike(rigs(STREAMS).play(plant, 60), whole.play(twin, 60))
 
 
