@@ -23,6 +23,8 @@ MAX_CHANNELS = 64
 MAX_WINDOW = 262_144
 MAX_CELLS = 2**27
 """Bound on parameters × period and on parameters × window: 1 GiB of float64."""
+_LEAST_KEPT = 128
+"""Periods that are kept even for a short window, so that the onset of a change can be found."""
 MAX_REGIMES = 16
 """Each regime has a window and a baseline of its own, so their number multiplies a stream's memory."""
 
@@ -111,6 +113,11 @@ class Settings(BaseModel):
     def scan(self) -> float:
         """The length of a sample in the unit of all times: seconds, or samples without a sample rate."""
         return 1 / (self.sample_rate or 1)
+
+    @property
+    def capacity(self) -> int:
+        """The periods that are kept."""
+        return max(self.window, self.baseline, _LEAST_KEPT)
 
     @property
     def stride(self) -> int:

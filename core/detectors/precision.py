@@ -20,6 +20,11 @@ def obtained(quality: Quality) -> float:
     return max(quality.region.relative, quality.checks.movement or 0.0)
 
 
+def forecast(quality: Quality) -> float:
+    """What a full window of such periods would obtain."""
+    return obtained(quality) * math.sqrt(quality.periods / quality.settings.window)
+
+
 def wanted(quality: Quality) -> float:
     """`precision`, or `epsilon` on its scale."""
     settings, region = quality.settings, quality.region
@@ -76,6 +81,11 @@ def _lasted(since: int | None, period: int, periods: int) -> bool:
 
 def _words(quality: Quality, since: int) -> str:
     value = obtained(quality)
+    if value == math.inf and not quality.settings.periodic:
+        return (
+            f"the excitation in {quality.periods} periods is too uneven to bound the model, "
+            f"since period {since}. More frequent moves of a like size would help"
+        )
     if value > NO_RESPONSE:
         return (
             f"{quality.periods} periods show no response of y to u, since period {since}. "

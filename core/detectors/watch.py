@@ -10,7 +10,6 @@ from ..arrays import Array, median
 from ..estimation.assessment import Target
 from ..estimation.estimator import Estimator
 from ..estimation.periodic import PeriodicEstimator
-from ..estimation.window import PERIOD
 from ..events import Alarm
 from ..settings import RegimeName, Settings
 from . import change
@@ -220,7 +219,7 @@ class Watch:
 
     def _periods_since(self, period: int) -> int:
         window = self._estimator.window
-        count = len(window) - int(window.latest(len(window)).notes[:, PERIOD].searchsorted(period))
+        count = window.since(period)
         return count if count >= _FEWEST_FOR_A_WINDOW else len(window)
 
 

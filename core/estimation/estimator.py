@@ -10,8 +10,6 @@ from ..model.design import Design
 from .assessment import Findings
 from .window import Slots, Window
 
-_LEAST_ROWS = 128
-"""Kept even for a short window, so that the onset of a change can be found."""
 _SURE_ENOUGH = 0.5
 """An estimate replaces the model that residuals are taken from if its radius is below this share of it."""
 
@@ -25,8 +23,7 @@ class Estimator(ABC):
     def __init__(self, design: Design, output: int) -> None:
         settings = design.settings
         self.design, self.output = design, output
-        capacity = max(settings.window, settings.baseline, _LEAST_ROWS)
-        self.window = Window(design.rank, settings.inputs, capacity, self.alike)
+        self.window = Window(design.rank, settings.inputs, settings.capacity, self.alike)
         self.due = 2
         """The window's count at the next update."""
 

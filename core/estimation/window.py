@@ -94,6 +94,10 @@ class Window:
         first, runs = self._latest_runs(len(b))
         return Rows(b, notes, self.a[first : self.stored_runs], runs)
 
+    def since(self, period: int) -> int:
+        """How many of its periods have this number or a later one."""
+        return len(self) - int(self.notes[self.start : self.end, PERIOD].searchsorted(period))
+
     def restore(self, rows: Rows, count: int) -> None:
         """Go on from stored rows."""
         self.b, self.notes, self.end, self.count = rows.b, rows.notes, len(rows.b), count

@@ -16,7 +16,7 @@ class State(StrEnum):
     | LEARNING  | the periods so far prove to hold none    | SEARCHING |
     | LEARNING  | there are enough to settle the instrument | RUNNING  |
 
-    Only a rebaseline leaves RUNNING. A pause in the excitation changes no state.
+    RUNNING lasts until the stage is replaced. A pause in the excitation changes no state.
     """
 
     SEARCHING = "searching"

@@ -24,6 +24,7 @@ from ..model.spectrum import to_wave
 from ..settings import Settings
 from ..tracking.channel import Channel
 from ..tracking.regime import Regime
+from ..tracking.second_try import Timetable
 from ..tracking.stream import Stream
 from . import schema
 from .transfer import fill, make
@@ -39,11 +40,13 @@ def stream_of(stored: schema.Stream, settings: Settings) -> Stream:
     return stream
 
 
-def _regime(stored: schema.Regime, settings: Settings) -> Regime:
-    regime = Regime(settings, stored.name)
+def _regime(stored: schema.Regime, settings: Settings, watched: bool = True) -> Regime:
+    regime = Regime(settings, stored.name, watched)
     regime.stage, regime.dropped, regime.doubt = _stage(stored.stage, settings), stored.dropped, stored.doubt
     _fill_detector(regime.excitation, stored.excitation)
     regime.channels = {channel.output: _channel(channel, regime) for channel in stored.channels}
+    regime.timetable = make(Timetable, stored.timetable) if stored.timetable else None
+    regime.understudy = _regime(stored.understudy, settings, watched=False) if stored.understudy else None
     return regime
 
 

@@ -38,7 +38,10 @@ def stream_record(stream: Stream) -> schema.Stream:
 def _regime(regime: Regime) -> schema.Regime:
     kind = schema.PeriodicStage if isinstance(regime.stage, PeriodicStage) else schema.AperiodicStage
     channels = [_channel(channel) for channel in regime.channels.values()]
-    return capture(schema.Regime, regime, stage=capture(kind, regime.stage), channels=channels)
+    understudy = _regime(regime.understudy) if regime.understudy else None
+    return capture(
+        schema.Regime, regime, stage=capture(kind, regime.stage), channels=channels, understudy=understudy
+    )
 
 
 def _channel(channel: Channel) -> schema.Channel:

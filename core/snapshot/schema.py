@@ -355,6 +355,12 @@ class Channel(Struct):
     margin: Margin | None = None
 
 
+class Timetable(Struct):
+    born: int
+    next_look: int
+    try_ends: int
+
+
 class Regime(Struct):
     name: RegimeName
     stage: PeriodicStage | AperiodicStage
@@ -362,6 +368,8 @@ class Regime(Struct):
     excitation: Excitation
     dropped: int
     doubt: str | None
+    timetable: Timetable | None = None
+    understudy: "Regime | None" = None
 
 
 class Framer(Struct):

@@ -9,7 +9,7 @@ from ..arrays import norm, power_of_two
 from ..bounds.region import BLOCKS
 from ..detectors.baseline import Baseline, periods_needed, stood_still
 from ..detectors.margin import Margin
-from ..detectors.precision import Precision, obtained, wanted
+from ..detectors.precision import Precision, forecast, obtained, wanted
 from ..detectors.watch import Watch, bets_a_block, no_bets
 from ..estimation.aperiodic import AperiodicEstimator
 from ..estimation.assessment import Findings, Target, quality_of
@@ -71,6 +71,14 @@ class Channel:
     def latest(self) -> Quality | None:
         """On as many of the latest periods as can be used."""
         periods = self.estimator.usable_periods
+        return self._assess(periods).quality if periods > 1 else None
+
+    def beside(self, other: "Channel") -> Quality | None:
+        """On the stretch of time that the other's `latest` covers."""
+        window, periods = self.estimator.window, other.estimator.usable_periods
+        if not self.estimator.alike:  # each has its own idea of which blocks are idle
+            periods = window.since(int(other.estimator.window.latest(periods).notes[0, PERIOD]))
+        periods = min(periods, self.estimator.usable_periods)
         return self._assess(periods).quality if periods > 1 else None
 
     def certificate(self, findings: Findings, target: Target | None) -> Update:
@@ -187,8 +195,7 @@ class Channel:
         alarms = self.precision.update(quality, explained=troubled or quality.period < self.excused_until)
         if count % quality.periods == 0 and not troubled:
             self._narrow_from(quality)
-            forecast = obtained(quality) * math.sqrt(quality.periods / self._settings.window)
-            if quality.periods >= _FORECAST_FROM and forecast > wanted(quality):
+            if quality.periods >= _FORECAST_FROM and forecast(quality) > wanted(quality):
                 self._survey()
         return [quality, *alarms, *self.margin.update(quality)]
 

@@ -76,7 +76,7 @@ def relearn_periodic(
         x = robust_centre(solve(rows, design.settings.confidence, alike=True).values)[0]
         if design.settings.offset and periods.size >= FEWEST_PERIODS:
             weighting = weigh(design, trial, output, x)
-    return _succeeding(old, replayed(design, weighting, x, periods))
+    return succeeding(old, replayed(design, weighting, x, periods))
 
 
 def relearn_aperiodic(
@@ -105,7 +105,7 @@ def relearn_aperiodic(
     if _rejects_the_present(periods, output):
         return _MISLED
     responds, clearly = evidence.response > least, evidence.response > _CLEAR_RESPONSE
-    return Outcome(_succeeding(old, channel), responds, clearly, spoilt=estimator.feedback)
+    return Outcome(succeeding(old, channel), responds, clearly, spoilt=estimator.feedback)
 
 
 def _rejects_the_present(periods: Periods, output: int) -> bool:
@@ -114,7 +114,7 @@ def _rejects_the_present(periods: Periods, output: int) -> bool:
     return bool(np.mean(latest == Fate.OUTLIER) > _MOSTLY)
 
 
-def _succeeding(old: Channel | None, new: Channel) -> Channel:
+def succeeding(old: Channel | None, new: Channel) -> Channel:
     """An alarm stays as it is."""
     if old:
         new.precision, new.margin = old.precision, old.margin

@@ -1,17 +1,19 @@
 """All that is known of the plant in one regime: its input stage, and a channel for each output."""
 
 import itertools
+import sys
 from typing import NamedTuple
 
 from ..detectors.excitation import Excitation
 from ..events import Alarm, Event
 from ..excitation.aperiodic import AperiodicStage
-from ..excitation.framing import Fate, Periods
+from ..excitation.framing import Fate, Periods, consecutive
 from ..excitation.periodic import PeriodicStage
 from ..excitation.stage import Lesson, State
 from ..settings import RegimeName, Settings
+from . import second_try
 from .channel import Channel
-from .lessons import relearn_aperiodic, relearn_periodic
+from .lessons import relearn_aperiodic, relearn_periodic, succeeding
 
 _EXCITED: dict[int, bool] = {Fate.USED: True, Fate.IDLE: False, Fate.NO_PROBE: False}
 """Any other fate tells nothing of the excitation."""
@@ -38,6 +40,10 @@ class Regime:
         self.dropped = 0
         self.doubt: str | None = None
         """Why the latest lesson gave no model."""
+        self.timetable: second_try.Timetable | None = None
+        """From the end of learning until the models have proved good."""
+        self.understudy: Regime | None = None
+        """A second try at learning, from later periods."""
 
     @property
     def alarms(self) -> list[Alarm]:
@@ -61,8 +67,16 @@ class Regime:
             return f"{'r' if self.settings.instruments else 'u'} does not move, so there is no excitation"
         return self.doubt or "there are too few settled samples with excitation for this model"
 
+    def appetite(self, position: int) -> int | None:
+        """The most periods to offer at once from this one on, where there is such a limit."""
+        if self.timetable:
+            return min(self.stage.appetite or sys.maxsize, max(self.timetable.next_look - position, 1))
+        return self.stage.appetite
+
     def interrupt(self) -> None:
         """The next period does not follow on from the last."""
+        if self.understudy:
+            self.understudy.interrupt()
         self.stage.interrupt()
         for channel in self.channels.values():
             channel.estimator.interrupt()
@@ -100,6 +114,8 @@ class Regime:
         else:
             events += self._note_excitation(periods)
         all_used = periods.all_used if learning else all_used
+        if self.timetable:
+            events += self._try_again(self.timetable, periods)
         return Fed(periods, all_used, routine and all_used and not events, events)
 
     def conclude(self) -> list[Event]:
@@ -132,6 +148,9 @@ class Regime:
             settled = self.stage.state is State.RUNNING
             for channel in self.channels.values():
                 events += channel.after_lesson(settled, self._watched)
+            if settled and self._watched:
+                born, now = int(lesson.periods.number[0]), int(periods.number[-1]) + 1
+                self.timetable = second_try.Timetable(born, next_look=now + 1)
         if self.stage.state is State.SEARCHING and self.channels:
             period = int(periods.number[-1])
             events += [
@@ -171,6 +190,41 @@ class Regime:
             stage.settle()
         else:
             stage.go_on(spoilt)
+
+    def _try_again(self, timetable: second_try.Timetable, periods: Periods) -> list[Event]:
+        """Pass the periods on to any understudy. When it is time, begin a try or end it."""
+        first, now, baseline = int(periods.number[0]), int(periods.number[-1]) + 1, self.settings.baseline
+        while self.understudy and first < now:
+            samples = periods.samples[first - now :][: self.understudy.appetite(first)]
+            first += self.understudy.feed(consecutive(first, samples, self.settings.outputs)).periods.size
+        if now < timetable.next_look:
+            return []
+        timetable.next_look = now + baseline // 4
+        understudy = self.understudy
+        if all(map(second_try.is_proven, self.channels.values())):
+            self.timetable = self.understudy = None
+        elif not understudy:
+            if any(map(second_try.is_wanting, self.channels.values())):
+                self.understudy = Regime(self.settings, self.name, watched=False)
+                timetable.begin_try(now, least=2 * baseline)
+        elif understudy._has_learned:
+            self.understudy, timetable.next_look = None, timetable.try_ends
+            pairs = [(channel, understudy.channels[output]) for output, channel in self.channels.items()]
+            return self._adopt(understudy) if second_try.should_replace(pairs) else []
+        elif now >= timetable.try_ends:
+            self.understudy = None
+        return []
+
+    @property
+    def _has_learned(self) -> bool:
+        """And each output has the periods for a baseline."""
+        counts = (channel.estimator.window.count for channel in self.channels.values())
+        return self.stage.state is State.RUNNING and min(counts) >= self.settings.baseline
+
+    def _adopt(self, understudy: "Regime") -> list[Event]:
+        self.stage = understudy.stage
+        self.channels = {n: succeeding(self.channels[n], new) for n, new in understudy.channels.items()}
+        return [event for each in self.channels.values() for event in each.after_lesson(True, report=True)]
 
     def _note_excitation(self, periods: Periods) -> list[Alarm]:
         """Follow the runs of periods with and without excitation, each judged by its best output."""

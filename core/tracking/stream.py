@@ -158,7 +158,7 @@ class Stream:
         if not regime:
             regime = self.regimes[self.regime] = Regime(settings, self.regime, self._watched)
 
-        most = regime.stage.appetite or max(_BATCH_VALUES // framer.held.size, 1)
+        most = min(regime.appetite(framer.position) or whole, max(_BATCH_VALUES // framer.held.size, 1))
         offered = consecutive(framer.position, framer.whole(signals, min(whole, most)), settings.outputs)
         if regime.stage.state is State.SEARCHING and self._reframe(regime, offered):
             return framer.advance(1)

@@ -22,18 +22,19 @@ from firmon.core.tracking.memory import footprint
     ],
 )
 def test_the_estimate_is_an_upper_one_within_a_factor_of_five(shape, u_noise):
-    settings, rng = Settings.of(**shape, baseline=32), np.random.default_rng(0)
+    """The precision is out of reach, so that a second model is learned beside the first."""
+    settings, rng = Settings.of(**shape, baseline=32, precision=1e-4), np.random.default_rng(0)
     periods = 2 * settings.window + 16
     probe = rng.normal(size=settings.period * (1 if settings.periodic else periods))
     r = np.resize(probe, (periods * settings.period, 1))
     y = np.roll(r, 1) + 0.1 * rng.normal(size=(len(r), settings.outputs))
     u = r + u_noise * rng.normal(size=r.shape)
     tracemalloc.start()
-    tracker = Tracker.resume(settings)
+    tracker, stored = Tracker.resume(settings), 0
     for part in np.split(np.arange(len(u)), periods // 8):
         tracker.update(u[part], y[part], r[part] if settings.instruments else None)
+        stored = max(stored, len(tracker.snapshot()))
     assert tracker.latest()
-    stored = len(tracker.snapshot())
     gc.collect()
     with_it, peak = tracemalloc.get_traced_memory()
     del tracker
