@@ -10,6 +10,7 @@ from threadpoolctl import LibController, ThreadpoolController
 from . import snapshot
 from .arrays import Array
 from .events import Alarm, Event, Quality, Uncertified
+from .interrupts import plain_interrupts
 from .names import Health
 from .settings import RegimeName, Settings
 from .tracking.channel import Channel
@@ -155,6 +156,9 @@ class Tracker:
                 for start in range(0, count, _CHUNK):
                     part = signals if count <= _CHUNK else [x[:, start : start + _CHUNK] for x in signals]
                     events += stream.update(np.concatenate(part))
+        except SystemError:
+            with plain_interrupts():  # entered only now, as it would cost every call a microsecond
+                raise
         finally:
             for library, threads in spinning.items():
                 library.set_num_threads(threads)

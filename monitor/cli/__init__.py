@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 from ..errors import InputError, RunError
-from .interrupts import plain_interrupts
 
 COMMANDS = {
     "demo": ("demo", "command", "Watch simulated plants being certified, with no set-up."),
@@ -63,6 +62,8 @@ class _Commands(click.Group):
             formatter.write_dl([(name, summary) for name, (_, _, summary) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
+        from firmon.core.interrupts import plain_interrupts  # it brings in numpy, which --help does not need
+
         try:
             with plain_interrupts():
                 return super().invoke(ctx)

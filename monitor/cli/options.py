@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 import click
 
+from firmon.core.interrupts import plain_interrupts
+
 from ..config.shards import MAX_SHARDS
-from .interrupts import plain_interrupts
 
 T = TypeVar("T")
 Command = Callable[..., None]

@@ -19,6 +19,8 @@ _HEADINGS = {
 }
 _TUNING = ("kp", "kc", "ti", "td")
 _UNIT = re.compile(r"[\[(]([^\[(]*)[\])]$")
+_LEFT_OUT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
+"""A row that is commented out, as in #FEED, unlike one that begins with a spreadsheet's error."""
 _SEVERAL = "|"
 """Between the columns of a loop that has several inputs or outputs."""
 
@@ -55,7 +57,7 @@ def read_table(path: Path, notes: list[str]) -> list[Loop]:
 
     loops: dict[str, Loop] = {}
     for line, cells in rows[header + 1 :]:
-        if cells == headings or next(filter(None, cells)).startswith("#"):
+        if cells == headings or _LEFT_OUT.match(next(filter(None, cells))):
             continue
         if any(cells[len(keys) :]):
             raise InputError(f"{path}, line {line}: it has more cells than there are headings")

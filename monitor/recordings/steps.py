@@ -10,6 +10,7 @@ from firmon.core.durations import parse_duration
 
 from ..errors import InputError
 from .files import read_cells
+from .files.layout import COMMENT
 from .files.numbers import is_number, read_numbers
 from .loops import unit_of
 
@@ -25,7 +26,7 @@ def read_step_response(path: Path) -> dict[str, list[float]]:
     rows = {
         line: [unicodedata.normalize("NFKC", cell) for cell in cells]
         for line, cells in content.items()
-        if line not in blank and not _is_comment(cells[0])
+        if line not in blank and not COMMENT.match(cells[0])
     }
     valued = [line for line, row in rows.items() if any(is_number(c) or _NO_VALUE.fullmatch(c) for c in row)]
     lines = [line for line in rows if valued and valued[0] <= line <= valued[-1]]
@@ -52,10 +53,6 @@ def read_step_response(path: Path) -> dict[str, list[float]]:
     if (seconds := parse_duration(f"1 {unit or 's'}")) is None:
         raise InputError(f"the times in {path} are in {unit!r}, which is no unit of time")
     return {"step": columns.popitem()[1], "times": [time * seconds for time in times]}
-
-
-def _is_comment(cell: str) -> bool:
-    return cell.startswith("#") and not _NO_VALUE.fullmatch(cell)
 
 
 def _cell(row: list[str], column: int) -> str:

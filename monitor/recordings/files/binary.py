@@ -50,7 +50,7 @@ def open_workbook(path: Path, options: ReadOptions, notes: list[str], progress: 
 
 def sheet_text(path: Path, options: ReadOptions, notes: list[str]) -> str:
     """With tabs between the cells."""
-    from python_calamine import load_workbook
+    from python_calamine import CellError, load_workbook
 
     with _as("a workbook"), path.open("rb") as file:
         book = load_workbook(file)
@@ -64,13 +64,15 @@ def sheet_text(path: Path, options: ReadOptions, notes: list[str]) -> str:
             (book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen),
             key=lambda one: one.height,
         )
-        rows = sheet.to_python(skip_empty_area=False)
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     if len(chosen) > 1:
         notes.append(
             f"Of {len(chosen)} sheets the longest, {sheet.name!r}, is read; --sheet chooses another."
         )
     buffer = io.StringIO()
-    csv.writer(buffer, delimiter="\t", lineterminator="\n").writerows(map(_as_text, row) for row in rows)
+    csv.writer(buffer, delimiter="\t", lineterminator="\n").writerows(
+        [cell.value if isinstance(cell, CellError) else _as_text(cell) for cell in row] for row in rows
+    )
     return buffer.getvalue()
 
 

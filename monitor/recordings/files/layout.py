@@ -20,7 +20,7 @@ _MARGIN = _EMPTY + _VALUE
 _LONGEST_VALUE = 100
 _HEADER_ROWS = 40
 _SETTINGS = 8
-_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$|#+$)")
+COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$|#+$)")
 """Not a spreadsheet's #N/A or #DIV/0!, which stand for values."""
 _UNIT = re.compile(
     r"[\[(].*[\])]|-|%|°.?|deg ?[CF]?|[mµuk]?(s|V|A|W|Pa|Hz|bar|m)|(sec(ond)?|volt|amp(ere)?)s?|rpm", re.I
@@ -44,7 +44,7 @@ class Layout:
 
     def is_sample(self, row: Row) -> bool:
         """False for blanks, comments, totals and repeated headers. A row of bad cells is still a sample."""
-        if not any(row) or _cut(row) in self.header or _COMMENT.match(row[0]):
+        if not any(row) or _cut(row) in self.header or COMMENT.match(row[0]):
             return False
         return not ((self.keyed or len(row) == 1) and _kind(row[0]) == _TEXT)
 
@@ -52,7 +52,7 @@ class Layout:
         """A comment may follow a row's last value."""
         for i, cell in enumerate(row):
             value, mark, note = cell.partition("#")
-            if mark and _COMMENT.match(mark + note) and (is_number(value.strip()) or i >= self.width):
+            if mark and COMMENT.match(mark + note) and (is_number(value.strip()) or i >= self.width):
                 return [*row[:i], value.strip()]
         return row
 
@@ -94,7 +94,7 @@ def find_layout(rows: Sequence[Row], by_blanks: bool) -> Layout:
 def _kind(cell: str) -> str:
     if len(cell) <= _LONGEST_VALUE and (is_number(cell) or is_stamp(cell)):
         return _VALUE
-    if cell.startswith("#") and cell != "#" and not _COMMENT.match(cell):
+    if cell.startswith("#") and cell != "#" and not COMMENT.match(cell):
         return _VALUE
     return _TEXT if cell else _EMPTY
 
@@ -131,7 +131,7 @@ def _first_sample(rows: Sequence[Row], shapes: Sequence[str], usual: str, valued
                 break
         elif kinds(i) == {_TEXT} and rows[i] not in seen and usual in shapes[i:]:
             seen.append(rows[i])
-            if len({rows[i][column] for column in valued}) == len(valued) and not _COMMENT.match(rows[i][0]):
+            if len({rows[i][column] for column in valued}) == len(valued) and not COMMENT.match(rows[i][0]):
                 samples = []
     start = samples[0]
 
@@ -140,7 +140,7 @@ def _first_sample(rows: Sequence[Row], shapes: Sequence[str], usual: str, valued
     named = any(kinds(i) == {_TEXT} for i in above)
     timed = is_key(Column("t", [rows[i][0] for i in filled if i >= start]))
     for i in reversed(above):
-        is_remark = _COMMENT.match(rows[i][0]) and kinds(i) != {_TEXT}
+        is_remark = COMMENT.match(rows[i][0]) and kinds(i) != {_TEXT}
         if is_remark or (_VALUE not in shapes[i] and rows[i] in rows[:i]):  # or a repeated header
             continue
         labelled = shapes[i][0] == _TEXT and usual[0] != _TEXT

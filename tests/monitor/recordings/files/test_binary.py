@@ -43,6 +43,19 @@ def test_workbook(tmp_path):
         load(tmp_path / "log.XLSX", sheet="x")
 
 
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#NAME?"])
+def test_an_error_in_a_workbook_is_no_empty_cell(tmp_path, error):
+    book = openpyxl.Workbook()
+    for row in [["y", "u"], *zip([*Y[:5], error, *Y[6:]], U, strict=True)]:
+        book.active.append(row)
+    assert book.active["A7"].data_type == "e"
+    book.save(tmp_path / "log.xlsx")
+    result = load(tmp_path / "log.xlsx")
+    assert_array_equal(result.u, U)
+    assert_array_equal(result.y, HOLED)
+    assert read_cells(tmp_path / "log.xlsx")[6][0] == error
+
+
 @pytest.mark.parametrize(
     "time",
     [

@@ -2,7 +2,7 @@
 
 import pytest
 
-from firmon.monitor.cli.interrupts import plain_interrupts
+from firmon.core.interrupts import plain_interrupts
 
 
 @pytest.mark.parametrize(
