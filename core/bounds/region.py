@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import TINY, Array, energy
-from ..compiled import add, apply, column_energies, dot, kernel, multiply, ranked
+from ..compiled import add, apply, column_energies, dot, kernel, multiply, ranked, step
 from ..model.design import Design
 from ..model.spectrum import flat
 from . import hadamard
@@ -64,27 +64,27 @@ class Spread:
     @classmethod
     def of(
         cls,
-        transformed: Array,
+        values: Array,
         confidence: float,
         floor: float = 0.0,
         imbalance: Array | float = 0.0,
         shuffled: bool = False,
     ) -> Self:
-        """From the Hadamard transform of the statistics, whose every k-th row flips blocks of k periods.
+        """From a power-of-two number of statistics, one a row.
 
         `imbalance` holds each block's A over the mean A, less the identity; or else the usual ‖M‖. With
         `shuffled` the blocks get their signs in a fixed random order, lest a row of signs keep time
         with a series of steps.
         """
-        periods = len(transformed)
+        periods = len(values)
         count, fine_count = min(periods, _coarse_count(confidence)), block_count(periods, confidence)
-        mean, flips, fine, coarse, correlated = _blocks(transformed.T, fine_count, count)
+        mean, flips, fine, coarse, correlated = _blocks(np.ascontiguousarray(values), fine_count, count)
         attained = min(math.ceil(confidence * count), count - 1) / count
         spread = cls(mean, coarse, flips, attained, correlated, floor)
         if isinstance(imbalance, np.ndarray) or imbalance:
             if shuffled and isinstance(imbalance, np.ndarray):
                 order = _shuffle(count, fine_count // count)
-                flips, imbalance = hadamard.transform(fine.T[order]).T[:, 1:] / fine_count, imbalance[order]
+                flips, imbalance = hadamard.transform(fine[order]).T[:, 1:] / fine_count, imbalance[order]
             stretches = _stretches(flips.T, imbalance)
             spread.flips = np.ascontiguousarray(flips * stretches)
             if np.count_nonzero(stretches < _UNBOUNDED) < round(attained * (len(stretches) + 1)):
@@ -121,29 +121,37 @@ class Spread:
 
 
 @kernel
-def _blocks(columns: Array, fine_count: int, count: int) -> tuple[Array, Array, Array, Array, bool]:
-    """From a transposed transform: the mean, the fine blocks' flips, those blocks as columns, the coarse ones
-    as rows, and whether either kind hints at correlation."""
-    rank, periods = columns.shape
-    mean, flips = np.empty(rank), np.empty((rank, fine_count - 1))
-    rows, fine = np.zeros((fine_count, rank)), np.empty((rank, fine_count))
-    stride, share = periods // fine_count, 1 / periods
-    for direction in range(rank):
-        mean[direction] = share * columns[direction, 0]
-        for flip in range(1, fine_count):
-            flips[direction, flip - 1] = rows[flip, direction] = share * columns[direction, flip * stride]
-    hadamard.transform_into(rows.ravel(), fine_count, fine.ravel(), np.empty(fine.size))
-
-    coarse, finer = np.zeros((count, rank)), fine_count // count
+def _blocks(values: Array, fine_count: int, count: int) -> tuple[Array, Array, Array, Array, bool]:
+    """The mean, the fine blocks' flips, the means of the fine and of the coarse blocks less that mean, and
+    whether either kind hints at correlation."""
+    rank = values.shape[1]
+    fine, coarse, mean = np.zeros((fine_count, rank)), np.zeros((count, rank)), np.zeros(rank)
+    _add_means(values, fine)
+    _add_means(fine, mean.reshape((1, rank)))
     for block in range(fine_count):
+        add(mean, -1.0, fine[block])
+    _add_means(fine, coarse)
+
+    tiles, flips = hadamard.tiles_of(fine), np.empty((rank, fine_count - 1))
+    rows, share = tiles.shape[2], 1 / fine_count
+    for tile in range(len(tiles)):
         for direction in range(rank):
-            rows[block, direction] = fine[direction, block]
-        add(rows[block], 1 / finer, coarse[block // finer])
+            for row in range(0 if tile else 1, rows):
+                flips[direction, tile * rows + row - 1] = share * tiles[tile, direction, row]
     correlated = (
-        _correlation(rows.ravel(), fine_count) * math.sqrt(rows.size) > _HINT
+        _correlation(fine.ravel(), fine_count) * math.sqrt(fine.size) > _HINT
         or _correlation(coarse.ravel(), count) * math.sqrt(coarse.size) > _HINT
     )
     return mean, flips, fine, coarse, correlated
+
+
+@step
+def _add_means(rows: Array, means: Array) -> None:
+    """Of equal runs of adjacent rows."""
+    run = len(rows) // len(means)
+    for block in range(len(means)):
+        for row in range(block * run, (block + 1) * run):
+            add(rows[row], 1 / run, means[block])
 
 
 @kernel

@@ -72,9 +72,8 @@ def examine_periods(
     levels, mean_noise, latest_noise, dispersion = _sum_up(all_notes, periods, latest)
     swing, unexplained = _fit_of(mean_output, design.directions)
     solution = solve(rows, settings.confidence, alike=True)
-    transformed = hadamard.transform(solution.values)
     floor = rounding(swing, levels.item(0), design.period)
-    spread = Spread.of(transformed, settings.confidence, floor, solution.imbalance)
+    spread = solution.spread(settings.confidence, floor)
 
     scatter = Scatter.of(solution.values[-latest:], spread.mean)
     outside = max(latest_noise - scatter.stepwise, 0.0)
@@ -86,7 +85,7 @@ def examine_periods(
         periods,
         levels,
         spread,
-        hadamard.flips(transformed),
+        hadamard.flips(solution.values),
         checks,
         withheld=checks.objection or (_UNEQUAL if isinstance(solution.imbalance, np.ndarray) else None),
         fit=1 - math.sqrt(max(misfit + outside / periods, 0) / (swing**2 + TINY)),
@@ -127,8 +126,8 @@ def examine_blocks(design: Design, rows: Rows, misfit_share: float, shown: Perio
     """For any other input. The noise, the misfit and the fit are those of the whitened signals."""
     settings, blocks = design.settings, len(rows.b)
     solution = solve(rows, settings.confidence, alike=False)
-    transformed, means = hadamard.transform(solution.values), averager(blocks) @ rows.notes
-    size = norm(transformed[0]) / len(transformed)
+    parts, means = len(solution.values), averager(blocks) @ rows.notes
+    size = norm(averager(parts) @ solution.values)
     spread = solution.spread(settings.confidence, rounding(size, means[LEVEL], 1))
     misfit = max(means[MISFIT], misfit_share * means[NOISE])
     return Findings(
@@ -136,7 +135,7 @@ def examine_blocks(design: Design, rows: Rows, misfit_share: float, shown: Perio
         blocks,
         means[LEVEL:],
         spread,
-        hadamard.flips(transformed) * (blocks / len(transformed)),
+        hadamard.flips(solution.values) * (blocks / parts),
         check_steadiness(spread),
         withheld=_UNEQUAL,
         fit=1 - math.sqrt(misfit / (means[INFORMATION] * size**2 + misfit + TINY)),

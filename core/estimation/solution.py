@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, averager, energy, power_of_two
-from ..bounds import hadamard
 from ..bounds.region import BLOCKS, Spread, block_count
 from ..compiled import add, kernel
 from .window import INFORMATION, Rows
@@ -25,7 +24,7 @@ class Solution(NamedTuple):
     shuffled: bool = False
 
     def spread(self, confidence: float, floor: float = 0.0) -> Spread:
-        return Spread.of(hadamard.transform(self.values), confidence, floor, self.imbalance, self.shuffled)
+        return Spread.of(self.values, confidence, floor, self.imbalance, self.shuffled)
 
 
 def solve(rows: Rows, confidence: float, alike: bool) -> Solution:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, energy, median, power_of_two
-from ..bounds import hadamard
 from ..bounds.region import Spread
 from ..detectors.baseline import Baseline
 from ..detectors.standing import Standing
@@ -150,7 +149,7 @@ def _estimator(old: Fields, design: Design, wave: Array) -> PeriodicEstimator:
 
 def _baseline(old: Fields, settings: Settings) -> Baseline:
     centre, deviations = _array(old["centre"]), _array(old["deviations"])
-    spread = Spread.of(hadamard.transform(deviations[-power_of_two(len(deviations)) :]), settings.confidence)
+    spread = Spread.of(deviations[-power_of_two(len(deviations)) :], settings.confidence)
     spread.mean = centre
     numbers = {key: old[key] for key in ("radius", "scatter", "correlation", "variance", "misfit_error")}
     return Baseline(

@@ -18,7 +18,7 @@ from .harness import best, fir_plant
 
 
 def flips(x):
-    return hadamard.flips(hadamard.transform(x))
+    return hadamard.flips(x)
 
 
 def butterfly(x):

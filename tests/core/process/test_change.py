@@ -3,7 +3,6 @@ import re
 import numpy as np
 import pytest
 
-from firmon.core.bounds.hadamard import transform
 from firmon.core.bounds.region import Spread
 from firmon.core.model.design import Design
 from firmon.core.plants import Dynamics, Fault, Loop, Plant, example, example_loop
@@ -19,7 +18,7 @@ def described(model, probe, before, after, noise=0.02, seed=0, output=0):
     old, new = (design.statistic_of(response(design.frequencies)) for response in (before, after))
     size = noise * np.linalg.norm(old) / len(old) ** 0.5
     baseline, now = (
-        Spread.of(transform(x + size * rng.standard_normal((periods, len(x)))), 0.95)
+        Spread.of(x + size * rng.standard_normal((periods, len(x))), 0.95)
         for x, periods in ((old, 64), (new, 4))
     )
     return Origin(design, baseline.mean, baseline, output=output).describe(now.mean, now.flips)
