@@ -17,6 +17,7 @@ from typing import Any, Self, TypeVar, cast
 
 import numba
 from numba.core import caching, codegen, compiler
+from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
 
 from ..cache_folder import cache_root
@@ -109,9 +110,11 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Files
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all that it can compile. Finished code needs only its allocator.
+        rtsys.initialize(context)
         compiled = None
         with suppress(OSError):  # saving will say what is wrong with the folder
-            compiled = super().load_overload(signature, context)
+            compiled = self._load_overload(signature, context)
         if compiled is None:
             _announce()
         return compiled
