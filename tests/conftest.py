@@ -7,6 +7,7 @@ import pytest
 
 from firmon.core.plants import Loop
 from firmon.core.tracker import prepare
+from firmon.monitor.transport.receiving import receiver
 from support.forked import ForkedDaemon
 
 
@@ -20,6 +21,7 @@ def pytest_configure(config):
         for package in ("core", "monitor"):
             compileall.compile_dir(Path(__file__).parents[1] / package, quiet=2)
         prepare()
+        receiver()
         Loop().run(1)
 
 

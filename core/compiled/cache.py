@@ -96,7 +96,8 @@ class _Locator(caching._CacheLocator):  # type: ignore[misc]
         return str(_folder())
 
     def get_source_stamp(self) -> str:
-        return _folder().name
+        """The function's own file counts too, as it may lie outside this package."""
+        return hashlib.sha256(Path(self._py_file).read_bytes()).hexdigest()
 
     def get_disambiguator(self) -> str:
         return str(self._lineno)

@@ -14,13 +14,14 @@ from ..logs import Throttle
 from ..protocol.wire import SCAN_KEY, Frame
 from ..stream.arrivals import ArrivalTimer
 from ..stream.clock import Clock
-from ..transport.sockets import Reactor, SocketGroup, more_flag
+from ..transport.receiving import receiver
+from ..transport.sockets import Reactor, SocketGroup
 
 TURN_MESSAGES = 1000
 TURN_BYTES = 2**19
 """What one socket may deliver before the others get a turn."""
 SMALL_BYTES = 128
-"""Up to this size messages come by the million, and their bytes are only estimated."""
+"""Up to this size messages come by the million."""
 CROWD_STREAMS, CROWD_RATE = 200, 5000
 """Above these, in streams and messages a second, messages are gathered for a while. Each stream's state has
 left the processor's cache by its next message, and fetching it costs several times as much as the message."""
@@ -33,8 +34,7 @@ QUEUE_BYTES = 2**29
 RETRY_WITHIN = 0.5
 """Seconds in which ZeroMQ shows that it is reconnecting, if it is."""
 LONGEST_SILENCE = 600.0
-
-_NOBLOCK = int(zmq.NOBLOCK)
+_MISFRAMED = {1: "it has one frame, not the name and the samples as two", 3: "it has more than two frames"}
 
 
 class Receiver(Protocol):
@@ -156,7 +156,7 @@ class _Link:
         self._large = min(QUEUE_BYTES // source.config.queue, self._limit)
         self._saw_large = False
         self._arrivals = ArrivalTimer(source.now)
-        self._backoff = 1
+        self._backoff, self._receive = 1, receiver()
         self._open()
 
     def _open(self) -> None:
@@ -164,7 +164,6 @@ class _Link:
         self._socket = socket = source.sockets.socket(zmq.SUB, self.address, self._listens)
         socket.rcvhwm, socket.maxmsgsize = source.config.queue, FRAME_MARGIN * self._limit
         socket.backlog = 1024
-        self._more, self._look = more_flag(socket)
         socket.subscribe(
             b""
         )  # prefixes cannot express names or globs, and a misspelt name should be reported
@@ -222,40 +221,23 @@ class _Link:
         if full and not self._saw_large:
             source.hold_back()
             return
-        recv, more, look, earlier_of = self._socket.recv, self._more, self._look, source.gathered.get
-        self._saw_large, emptied, count, size = False, False, 0, 0
-        for count in range(1, TURN_MESSAGES + 1):
-            try:
-                topic = recv(_NOBLOCK)
-            except zmq.Again:
-                count, emptied = count - 1, True
-                break
-            look()
-            if not more:
-                source.reject(topic, "it has one frame, not the name and the samples as two")
-                continue
-            body = recv(_NOBLOCK)
-            look()
-            if not more and len(body) <= SMALL_BYTES and (earlier := earlier_of(topic)):
+        received, size = self._receive(self._socket, TURN_MESSAGES, TURN_BYTES)
+        self._saw_large, count, earlier_of = False, len(received) // 2, source.gathered.get
+        for topic, body in zip(received[::2], received[1::2], strict=True):
+            if type(body) is bytes and len(body) <= SMALL_BYTES and (earlier := earlier_of(topic)):
                 earlier.append(body)
-                continue
-            self._take_other(topic, body, full)
-            size += len(topic) + len(body)
-            if size >= TURN_BYTES:
-                break
+            else:
+                self._take_other(topic, body, full)
         if count:
             self._backoff = 1
-            source.count(count, size + count * SMALL_BYTES // 2, more_queued=not emptied)
+            source.count(count, size, more_queued=count == TURN_MESSAGES or size >= TURN_BYTES)
             self._arrivals.arrive(source.now)
 
-    def _take_other(self, topic: bytes, body: bytes, full: bool) -> None:
-        """Any message of two frames or more but a small one that joins others of its topic."""
+    def _take_other(self, topic: bytes, body: bytes | int, full: bool) -> None:
+        """Any message but a small one that joins others of its topic."""
         source = self._source
-        if self._more:
-            while self._more:
-                self._socket.recv(copy=False)
-                self._look()
-            source.reject(topic, "it has more than two frames")
+        if isinstance(body, int):
+            source.reject(topic, _MISFRAMED[body])
         elif len(body) > self._large and not self._takes_large(topic, len(body), full):
             return
         elif topic in source.receiver.topics or SCAN_KEY not in body:

@@ -1,10 +1,7 @@
 """What the daemon's two ZeroMQ sides share: waiting on sockets, binding, and admitting peers."""
 
-import ctypes
-import inspect
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
 
 import zmq
 
@@ -16,22 +13,6 @@ Socket = zmq.Socket[bytes]
 
 ZAP_ENFORCE_DOMAIN = 93
 """pyzmq lists this option only in draft builds, but libzmq 4.3 always has it."""
-
-
-def more_flag(socket: Socket) -> tuple[ctypes.c_int, Callable[[], object]]:
-    """A flag, and a call that sets it to whether the frame just received has another after it.
-
-    This is the only exact sign of where a message ends. Asked through pyzmq, as RCVMORE or `Frame.more`, it
-    costs more than receiving and decoding a sample together, so libzmq is asked directly.
-    """
-    flag = ctypes.c_int()
-    try:
-        get = ctypes.PyDLL(inspect.getfile(zmq.backend.Socket)).zmq_getsockopt
-    except (OSError, AttributeError):  # a build of pyzmq that hides libzmq
-        return flag, lambda: setattr(flag, "value", socket.rcvmore)
-    get.restype = None
-    handle, size = ctypes.c_void_p.from_param(socket.underlying), ctypes.c_size_t(ctypes.sizeof(flag))
-    return flag, partial(get, handle, int(zmq.RCVMORE), ctypes.byref(flag), ctypes.byref(size))
 
 
 class Reactor:

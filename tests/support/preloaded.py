@@ -4,6 +4,7 @@ import gc
 import importlib
 
 from firmon.core.tracker import prepare
+from firmon.monitor.transport.receiving import receiver
 
 for module in (
     "cli.run",
@@ -16,4 +17,5 @@ for module in (
 ):
     importlib.import_module(f"firmon.monitor.{module}")
 prepare()
+receiver()
 gc.freeze()

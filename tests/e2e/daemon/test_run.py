@@ -17,7 +17,6 @@ from firmon.core import Tracker
 from firmon.core.compiled import cache
 from firmon.core.plants import Fault, Plant
 from firmon.monitor.transport.client import Endpoint, Publisher
-from firmon.monitor.transport.sockets import more_flag
 from support.daemon import ANY_PORT, Daemon, firmon
 from support.files import shared
 from support.rig import assert_alike
@@ -132,23 +131,6 @@ def test_peers_come_and_go_more_often_than_a_monitors_queue_holds(daemon):
             peer.recv(1)
     daemon.feed().send("plant/many", [1.0], [1.0])
     events.status("plant/many", samples=1)
-
-
-@pytest.mark.parametrize("hidden", [False, True])
-def test_the_end_of_a_message_is_known_exactly(monkeypatch, hidden):
-    if hidden:
-        monkeypatch.setattr("ctypes.PyDLL", lambda path: object())
-    with zmq.Context() as context, context.socket(zmq.PAIR) as one, context.socket(zmq.PAIR) as other:
-        one.bind("inproc://pair")
-        other.connect("inproc://pair")
-        (more, look), seen = more_flag(other), []
-        for frames in (1, 3, 2):
-            one.send_multipart([b""] * frames)
-        for _ in range(6):
-            other.recv()
-            look()
-            seen.append(bool(more))
-    assert seen == [False, True, True, False, True, False]
 
 
 def test_a_port_in_use_is_one_line(daemon, daemons):
