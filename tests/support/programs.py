@@ -1,11 +1,17 @@
 """Finding outside programs, giving them a port, and waiting for them."""
 
+import itertools
 import os
 import shutil
 import socket
 import time
+from contextlib import suppress
 
 import pytest
+import zmq
+
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = itertools.cycle(range(20_000 + _WORKER % 120 * 100, 32_768)[:100])
 
 
 def program(*names):
@@ -17,8 +23,20 @@ def program(*names):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It lies below the ports that the system picks by itself, in a range that no other worker uses."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(_PORTS))) as probe:
+            return probe.getsockname()[1]
+
+
+def bind_when_free(zmq_socket, address):
+    """ZeroMQ lets go of a port some time after its socket was closed."""
+
+    def binds():
+        with suppress(zmq.ZMQError):
+            return zmq_socket.bind(address)
+
+    wait_for(binds)
 
 
 def wait_for(condition, timeout=30):

@@ -14,7 +14,7 @@ from firmon.monitor.protocol.wire import encode_samples
 from firmon.monitor.transport.client import secure_client
 from firmon.monitor.transport.sockets import Reactor, SocketGroup
 from support.daemon import ANY_PORT, Feed
-from support.programs import free_port
+from support.programs import bind_when_free, free_port
 
 STREAMS = {"a": {"period": 8, "order": 2}}
 FAILURES = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_DISCONNECTED
@@ -66,7 +66,7 @@ def test_both_sides_admit_only_listed_keys_until_they_are_revoked(daemons, key, 
 
     daemon.feed(friend).send("a", [1.0], [1.0])
     friend(socket := daemon.socket(zmq.XPUB))
-    socket.bind(connect)
+    bind_when_free(socket, connect)
     socket.recv()
     Feed(socket).send("a", [1.0], [1.0])
     events.status("a", samples=2)

@@ -15,7 +15,7 @@ from firmon.monitor.config.shards import Shard
 from firmon.monitor.protocol.wire import encode_samples
 from support.connectors import secret
 from support.daemon import Feed, firmon, write_config
-from support.programs import free_port, wait_for
+from support.programs import bind_when_free, free_port, wait_for
 from support.rig import assert_alike
 
 MODEL = Plant().model | {"window": 64, "stale_after": 600}
@@ -33,16 +33,9 @@ def patched(code):
 def bound_feed(daemon, address):
     socket = daemon.socket(zmq.XPUB)
     socket.xpub_verbose = True
-    wait_for(lambda: _binds(socket, address))
+    bind_when_free(socket, address)
     await_subscription(socket)
     return Feed(socket)
-
-
-def _binds(socket, address):
-    try:
-        return socket.bind(address)
-    except zmq.ZMQError:
-        return None
 
 
 def await_subscription(socket):
