@@ -2,9 +2,23 @@
 
 from .cache import kernel, step
 from .shared import Integers, Matrices, Matrix, Shared, Vector
-from .vectors import add, apply, average, column_energies, copy, dot, fill, multiply, ranked, squared_distance
+from .vectors import (
+    add,
+    add_rows,
+    apply,
+    average,
+    column_energies,
+    copy,
+    dot,
+    fill,
+    multiply,
+    multiply_add,
+    ranked,
+    squared_distance,
+)
 
 __all__ = [
-    "Integers", "Matrices", "Matrix", "Shared", "Vector", "add", "apply", "average", "column_energies",
-    "copy", "dot", "fill", "kernel", "multiply", "ranked", "squared_distance", "step",
+    "Integers", "Matrices", "Matrix", "Shared", "Vector", "add", "add_rows", "apply", "average",
+    "column_energies", "copy", "dot", "fill", "kernel", "multiply", "multiply_add", "ranked",
+    "squared_distance", "step",
 ]  # fmt: skip

@@ -1,11 +1,27 @@
 """Plain loops over vectors. numpy's own operations would make arrays, and take far longer to compile."""
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite.ir import FunctionType
+from numba import float64
+from numba.extending import intrinsic
 
 from ..arrays import Array
 from .cache import kernel, step
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def multiply_add(_: Any, factor: Any, value: Any, term: Any) -> Any:
+    """factor × value + term as one instruction, which the compiler cannot split to share the product."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kinds = [value.type for value in values]
+        fused = builder.module.declare_intrinsic("llvm.fmuladd", kinds[:1], FunctionType(kinds[0], kinds))
+        return builder.call(fused, values)
+
+    return float64(float64, float64, float64), write
 
 
 @step
@@ -49,6 +65,19 @@ def add(source: Array, factor: float, target: Array) -> None:
     """target += factor × source."""
     for i in range(len(target)):
         target[i] += factor * source[i]
+
+
+@step
+def add_rows(rows: Array, weights: Array, factor: float, target: Array) -> None:
+    """target += factor × weights @ rows. Four rows at once take hardly longer than one."""
+    fours = len(weights) // 4 * 4
+    for row in range(0, fours, 4):
+        a, b, c, d = weights[row], weights[row + 1], weights[row + 2], weights[row + 3]
+        first, second, third, fourth = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
+        for i in range(len(target)):
+            target[i] += factor * (a * first[i] + b * second[i] + c * third[i] + d * fourth[i])
+    for row in range(fours, len(weights)):
+        add(rows[row], factor * weights[row], target)
 
 
 @kernel

@@ -7,7 +7,19 @@ filters then turn u into the regressors Φ, and the part of u that r predicts in
 from typing import NamedTuple
 
 from ..arrays import TINY, Array
-from ..compiled import Matrices, Matrix, Shared, Vector, add, average, copy, dot, fill, multiply, step
+from ..compiled import (
+    Matrices,
+    Matrix,
+    Shared,
+    Vector,
+    add,
+    add_rows,
+    average,
+    copy,
+    dot,
+    fill,
+    step,
+)
 from ..excitation.framing import Fate, Periods
 from ..excitation.matching import all_sound, is_still
 from ..model.filters import Filters, rest, run
@@ -95,6 +107,9 @@ class Workspace(NamedTuple):
     """(PREDICTOR_TERMS, 1)."""
     saved: Array
     """The state of the output's whitener before this block."""
+    part_b: Array
+    part_a: Array
+    """The statistics of one part of the block."""
 
 
 @step
@@ -121,8 +136,7 @@ def measure_block(
         _predict_input(meter, work)
         _regress(meter, work.predicted, inputs, work, work.instrument)
     fill(work.modelled, 0.0)
-    for direction in range(len(meter.model)):
-        add(work.regressors[direction], meter.model[direction], work.modelled)
+    add_rows(work.regressors, meter.model, 1.0, work.modelled)
 
     if not all_sound(samples[inputs + output : inputs + output + 1]):
         _stand_in(meter, y, work, False)
@@ -231,8 +245,7 @@ def _whiten(meter: BlockMeter, signal: int, samples: Array, work: Workspace) -> 
         _difference(white, meter.latest[-1:])
     copy(white, feed)
     run(meter.whitener, signal, feed, work.terms[:PREDICTOR_TERMS])
-    for term in range(PREDICTOR_TERMS):
-        add(work.terms[term], -meter.whitener_weights[term], white)
+    add_rows(work.terms, meter.whitener_weights, -1.0, white)
 
 
 @step
@@ -256,8 +269,7 @@ def _predict_input(meter: BlockMeter, work: Workspace) -> None:
         for channel in range(inputs):
             weights = meter.instrument_weights[channel, source]
             add(r, weights[0], work.predicted[channel])
-            for term in range(PREDICTOR_TERMS):
-                add(work.terms[term], weights[1 + term], work.predicted[channel])
+            add_rows(work.terms, weights[1:], 1.0, work.predicted[channel])
 
 
 @step
@@ -268,7 +280,9 @@ def _regress(meter: BlockMeter, signals: Array, first_chain: int, work: Workspac
     for channel in range(inputs):
         copy(signals[channel], feed)
         run(meter.basis, first_chain + channel, feed, work.terms[channel * order : (channel + 1) * order])
-    multiply(meter.theta_map.T, work.terms[: len(meter.theta_map)], rows)
+    for direction in range(len(rows)):
+        fill(rows[direction], 0.0)
+        add_rows(work.terms, meter.theta_map[:, direction], 1.0, rows[direction])
 
 
 @step
@@ -279,9 +293,9 @@ def _judge(meter: BlockMeter, work: Workspace, notes: Array) -> int:
     copy(y, residual)
     add(work.modelled, -1.0, residual)
     fill(excited, 0.0)
+    add_rows(work.instrument, meter.model, 1.0, excited)
     information = 0.0
     for direction in range(rank):
-        add(work.instrument[direction], meter.model[direction], excited)
         information += dot(work.instrument[direction], work.instrument[direction]) / rank
     # The discount depends on the instrument alone. From here on each energy is as the estimate counts it.
     memory.discount = discount = 1 / (1 + meter.distortion * information)

@@ -10,6 +10,7 @@ from ..compiled import (
     Shared,
     Vector,
     add,
+    add_rows,
     apply,
     average,
     copy,
@@ -125,8 +126,7 @@ def measure_period(
     apply(meter.instrument, 0, referred, b)
     copy(b, x)
     if filtered:
-        for term in range(terms):
-            add(aligned[term], -meter.theta[term], referred)
+        add_rows(aligned, meter.theta, -1.0, referred)
         add(meter.modelled, 1.0, referred)
         multiply(meter.instrument, aligned[:terms].T, products)
         multiply(products, meter.theta_map, a)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
-from ..compiled import Integers, Matrices, Matrix, Shared, Vector, fill, kernel, step
+from ..compiled import Integers, Matrices, Matrix, Shared, Vector, fill, kernel, multiply_add, step
 from .basis import polynomials
 
 _VANISHED = 1e-150
@@ -80,8 +80,8 @@ def run(chain: Filters, signal: int, feed: Array, terms: Array) -> None:
 @step
 def _laguerre(pole: float, state: float, fed: float) -> tuple[float, float]:
     """One sample through one section: its term, which is its next state, and what it feeds the next one."""
-    term = fed + pole * state
-    return term, state - pole * term
+    term = multiply_add(pole, state, fed)
+    return term, multiply_add(-pole, term, state)
 
 
 @step
