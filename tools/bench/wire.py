@@ -28,7 +28,11 @@ FORMS = {
 
 @dataclass
 class Load:
-    """`windows` full windows of samples are timed, after two that are not."""
+    """`windows` full windows of samples are timed, after two that are not.
+
+    The flood first fills the daemon's buffer, and on a virtual machine that fresh memory can cost half a
+    second. A run of a few dozen windows would show that as much as the speed.
+    """
 
     form: str = "binary"
     windows: int = 200
@@ -143,12 +147,12 @@ def millions(rate):
 
 
 BARE = "two `recv` and `unpackb`"
-ANY_INPUT = Load(windows=40, periodic=False, plant={"order": 8})
+ANY_INPUT = Load(periodic=False, plant={"order": 8})
 ROWS = {
     "single": ("One sample", Load("single", 8), BARE, bare_loop, 0.55),
     "batch": ("1,024 samples", Load(), BARE, bare_loop, 0.3),
     "default": ("The same, window 512", Load(window=512, windows=800), BARE, bare_loop, 0.15),
-    "noisy": ("The same, 10 % noise on u", Load(windows=50, plant={"u_noise": 0.1}), BARE, bare_loop, None),
+    "noisy": ("The same, 10 % noise on u", Load(plant={"u_noise": 0.1}), BARE, bare_loop, None),
     "river": ("Not periodic, with `r`, n = 8", ANY_INPUT, "river's `learn_many`", river_loop, 2),
     "padasip": ("The same", ANY_INPUT, "padasip's RLS", rls_loop, 10),
 }
