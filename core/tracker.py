@@ -119,7 +119,7 @@ class Tracker:
     def latest(self, output: int = 0, regime: RegimeName | None = None) -> Quality | None:
         """The certificate as of now, in the present regime unless told; None before there are two periods."""
         channel = self._channel(output, regime)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), plain_interrupts():
             return channel.latest() if channel else None
 
     def held(self, output: int = 0, regime: RegimeName | None = None) -> int:
@@ -184,7 +184,7 @@ class Tracker:
 
     def conclude(self) -> list[Event]:
         """At the end of a record: a closing update for each output whose latest is not as of now."""
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), plain_interrupts():
             return self._stream.conclude()
 
     def _begin(self, settings: Settings) -> None:

@@ -10,7 +10,7 @@ from ..model.spectrum import advance, to_spectrum, to_wave
 from ..settings import Settings
 from .framing import Fate, Periods, sound
 from .matching import Probe, is_flaw, sizes_on_lines, strong_lines
-from .nominal import Nominal, excited_lines
+from .nominal import Nominal, excited_lines, varies
 from .repetition import MOST_SLIP
 
 _CLEAR_GAIN = 0.5
@@ -50,7 +50,7 @@ def learn_probe(settings: Settings, periods: Periods, earlier: Design | None = N
         # The loop may still be settling in the first quarter.
         spectra = _undisturbed(spectra[len(u) // 4 :], length)
         wave, lines = to_wave(spectra.mean(axis=0), length), excited_lines(spectra, length, slip)
-    if not lines[:, 1:].any() or not _swings(wave).any():
+    if not lines[:, 1:].any() or not varies(wave).any():
         return None
     rate = 1 - min(max(slip / length, -MOST_SLIP), MOST_SLIP)
     design = Design.from_spectrum(settings, length, lines, rate, earlier)
@@ -107,16 +107,10 @@ def _undisturbed(spectra: Array, length: int) -> Array:
     return spectra.compress(mismatch <= _DISTURBED * median(mismatch) + TINY, axis=0)
 
 
-def _swings(wave: Array) -> Array:
-    """For each input, whether it varies by more than rounding."""
-    result: Array = energy(wave - wave.mean(axis=-1, keepdims=True)) > 1e-26 * energy(wave)
-    return result
-
-
 def _strays(wave: Array, rolled: Array) -> Array:
     """For each period, the share of its worst input's energy that is not the nominal input."""
     swing, swings = (x - x.mean(axis=-1, keepdims=True) for x in (wave, rolled))
     likeness = np.vecdot(swings, swing) / np.sqrt(energy(swings) * energy(swing) + TINY)
-    worst = likeness[:, _swings(wave)].min(axis=1)
+    worst = likeness[:, varies(wave)].min(axis=1)
     result: Array = 1 - worst * abs(worst)
     return result
