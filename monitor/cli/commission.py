@@ -17,6 +17,7 @@ import msgspec
 from tabulate import tabulate
 
 from firmon.core.durations import percent
+from firmon.core.tracker import prepare
 
 from ..errors import InputError, RunError
 from ..protocol.wire import MAX_NAME_BYTES
@@ -173,6 +174,7 @@ def _worked(jobs: Sequence[Job]) -> Iterator[Outcome]:
     if workers < 2:
         yield from map(_outcome, jobs)
         return
+    prepare()  # at the first run, each worker would otherwise compile the same code
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
     try:
         yield from (future.result() for future in as_completed([pool.submit(_outcome, job) for job in jobs]))

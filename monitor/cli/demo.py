@@ -54,7 +54,6 @@ def command(duration: float | None, faults: tuple[Fault, ...], speed: float) -> 
         STREAMS[name]: simulation(name, seed=seed, faults=planned.get(name, ()))
         for seed, name in enumerate(PLANTS)
     }
-    log.setLevel(logging.ERROR)  # the screen tells of the alarms
     screen = Screen(Board())
     with until_interrupted(), ExitStack() as stack:
         folder = Path(
@@ -67,6 +66,7 @@ def command(duration: float | None, faults: tuple[Fault, ...], speed: float) -> 
             running = stack.enter_context(_daemon(folder, config))
         except RunError:  # the usual ports are taken
             running = stack.enter_context(_daemon(folder, config | FREE_PORTS))
+        log.setLevel(logging.ERROR)  # from here on the screen tells of the alarms
         addresses = json.loads((folder / "state/addresses.json").read_text())
         subscriber = stack.enter_context(Subscriber(Endpoint(addresses["output"])))
         _introduce(folder, addresses, planned, speed)

@@ -1,9 +1,11 @@
+import shutil
 import signal
 import socket
 from contextlib import ExitStack, suppress
 
 import httpx
 
+from firmon.core.compiled import cache
 from support.commands import line_with, started
 
 
@@ -29,3 +31,11 @@ def test_a_plant_goes_from_good_to_degraded_though_the_ports_are_taken_and_nothi
         assert demo.stdout.read().endswith("2 degraded, 6 good\n")
         assert (demo.wait(30), demo.stderr.read()) == (0, "")
     assert not list(tmp_path.iterdir())
+
+
+def test_it_says_once_that_it_compiles(tmp_path):
+    compiled = cache._folder()
+    shutil.copytree(compiled, tmp_path / compiled.name, ignore=shutil.ignore_patterns("*column_energies*"))
+    for notices in (1, 0):
+        with started("demo", "--duration", 0.1, environment={"FIRMON_CACHE": str(tmp_path)}) as demo:
+            assert demo.communicate(timeout=120)[1].count("Compiling") == notices
