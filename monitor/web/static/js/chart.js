@@ -131,7 +131,7 @@ export class Chart {
     return {
       ...this.#size(),
       tzDate: axisDate,
-      padding: [10, 18, 0, 0],
+      padding: [10, 28, 0, 0], // half the label of a time fits past the right end
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 6 } },
       scales: {
