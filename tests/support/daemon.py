@@ -86,7 +86,7 @@ class Daemon:
         before = len(self.log)
         write_config(self.config, streams, **tables)
         self.process.send_signal(signal.SIGHUP)
-        wait_for(lambda: "reload" in self.log[before:] and "ready" in self.log[before:])
+        wait_for(lambda: "reload" in self.log[before:] and "INFO ready:" in self.log[before:])
         return "reloaded" in self.log[before:]
 
     def close(self):
