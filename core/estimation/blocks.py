@@ -107,9 +107,6 @@ class Workspace(NamedTuple):
     """(PREDICTOR_TERMS, 1)."""
     saved: Array
     """The state of the output's whitener before this block."""
-    part_b: Array
-    part_a: Array
-    """The statistics of one part of the block."""
 
 
 @step
@@ -280,6 +277,7 @@ def _regress(meter: BlockMeter, signals: Array, first_chain: int, work: Workspac
     for channel in range(inputs):
         copy(signals[channel], feed)
         run(meter.basis, first_chain + channel, feed, work.terms[channel * order : (channel + 1) * order])
+    # `multiply` overtakes this from about 50 terms, and a process loop has about 10.
     for direction in range(len(rows)):
         fill(rows[direction], 0.0)
         add_rows(work.terms, meter.theta_map[:, direction], 1.0, rows[direction])

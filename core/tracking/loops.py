@@ -72,25 +72,8 @@ def take_blocks(
         np.empty(length),
         np.empty((PREDICTOR_TERMS, 1)),
         np.empty(PREDICTOR_TERMS + 3),
-        np.empty(rank),
-        np.empty((rank, rank)),
     )
-    return _take_blocks(meter, periods, row, end, output, slots, bets, parts, work)
-
-
-@step
-def _take_blocks(
-    meter: BlockMeter,
-    periods: Periods,
-    row: int,
-    end: int,
-    output: int,
-    slots: Slots,
-    bets: Bets,
-    parts: int,
-    work: Workspace,
-) -> tuple[int, int, bool]:
-    y, length = work.white[len(meter.instrument_weights)], periods.samples.shape[2]
+    part_b, part_a = np.empty(rank), np.empty((rank, rank))
     filled, won = 0, False
     while row < end and filled < len(slots.b) and not won:
         b, a, notes = slots.b[filled], slots.a[filled], slots.notes[filled]
@@ -98,15 +81,17 @@ def _take_blocks(
         periods.fates[row, output] = fate
         if fate == _USED:
             fill(b, 0.0)
-            for direction in range(len(b)):
+            for direction in range(rank):
                 fill(a[direction], 0.0)
             for part in range(parts):
                 start, stop = part * length // parts, (part + 1) * length // parts
-                information = _correlate(work, y, start, stop, meter.memory.discount)
-                add(work.part_b, 1.0, b)
-                for direction in range(len(b)):
-                    add(work.part_a[direction], 1.0, a[direction])
-                won = won or bet_on_moves(bets, work.part_b, work.part_a, information, 0.0)
+                information = _correlate(
+                    work, work.white[inputs], start, stop, meter.memory.discount, part_b, part_a
+                )
+                add(part_b, 1.0, b)
+                for direction in range(rank):
+                    add(part_a[direction], 1.0, a[direction])
+                won = won or bet_on_moves(bets, part_b, part_a, information, 0.0)
             won |= is_often_idle(meter) and bet_on_misfit(bets, notes, meter.model)
             _discount(b, a, notes, meter.memory.weight)
             filled += 1
@@ -133,9 +118,10 @@ def _make_identity(a: Array) -> None:
 
 
 @step
-def _correlate(work: Workspace, y: Array, start: int, stop: int, discount: float) -> float:
+def _correlate(
+    work: Workspace, y: Array, start: int, stop: int, discount: float, b: Array, a: Array
+) -> float:
     """b = Z y and A = Z Φᵀ over some of a block's samples. Return their information."""
-    b, a = work.part_b, work.part_a
     information = 0.0
     for direction in range(len(b)):
         z = work.instrument[direction, start:stop]
