@@ -3,6 +3,7 @@
 import re
 from contextlib import contextmanager
 
+import numpy as np
 from playwright.sync_api import expect, sync_playwright
 
 from .programs import program
@@ -44,6 +45,27 @@ def open_page(browser, url, **options):
 
 def poll_now(page):
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def lasting_growth(page, step, rounds):
+    """The least that a page's nodes, listeners and heap grow in any of three spans of `rounds` steps.
+
+    A leak grows in every span. Chromium's caches grow in some only: one keeps a single discarded plot.
+    """
+    devtools = page.context.new_cdp_session(page)
+
+    def collected_size():
+        devtools.send("HeapProfiler.collectGarbage")
+        dom, heap = devtools.send("Memory.getDOMCounters"), devtools.send("Runtime.getHeapUsage")
+        return dom["nodes"], dom["jsEventListeners"], heap["usedSize"]
+
+    def size_after_a_span():
+        for _ in range(rounds):
+            step()
+        # The page goes on polling, and may leave new garbage between a collection and its count.
+        return np.min([collected_size(), collected_size()], axis=0)
+
+    return np.diff([size_after_a_span() for _ in range(4)], axis=0).min(axis=0)
 
 
 def visit(page, stream):

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from scipy.io import loadmat
 
 from firmon.core.plants import CALM, Fault, Loop, Plant, example, example_loop
-from support.browser import figures, open_page, poll_now, tile, visit
+from support.browser import figures, lasting_growth, open_page, poll_now, tile, visit
 from support.web import CHARTS, HOSTILE, Site
 
 
@@ -152,34 +152,29 @@ def test_a_tab_left_open_does_not_grow(browser, site):
     """Each round brings more updates than a trend keeps, an alarm's change, and a redraw of every chart."""
     site.add("tank", 300, Plant(faults=[Fault("gain", at=200)]))
     with open_page(browser, f"{site.url}/#/stream?stream=tank") as page:
-        devtools = page.context.new_cdp_session(page)
 
-        def size_after(rounds):
-            for _ in range(rounds):
-                quality, alarm, _ = site.stream("tank").events
-                repeated = [structs.replace(quality, time=time.time()) for _ in range(1000)] + [alarm] * 50
-                site.publish([structs.replace(event, seq=site.context.next_seq()) for event in repeated])
-                with page.expect_response(lambda response: "/trend" in response.url):
-                    site.post("shelve", stream="tank", seconds=3600 + len(site.events))
-                    poll_now(page)
-                until = page.locator(".standing td.state").inner_text().partition(" until ")[2]
-                expect(page.locator(".history td.state").first).to_have_text(f"Shelved until {until}")
-            devtools.send("HeapProfiler.collectGarbage")
-            return devtools.send("Runtime.getHeapUsage")["usedSize"], devtools.send("Memory.getDOMCounters")
+        def bring_news():
+            quality, alarm, _ = site.stream("tank").events
+            repeated = [structs.replace(quality, time=time.time()) for _ in range(1000)] + [alarm] * 50
+            site.publish([structs.replace(event, seq=site.context.next_seq()) for event in repeated])
+            note = f"after event {len(site.events)}"
+            with page.expect_response(lambda response: "/trend" in response.url):
+                site.post("shelve", stream="tank", seconds=3600, note=note)
+                poll_now(page)
+            expect(page.locator(".standing tbody tr").first).to_contain_text(note)
+            expect(page.locator(".history tbody tr").first).to_contain_text(note)
 
-        (heap, dom), (later_heap, later_dom) = size_after(3), size_after(7)
-        assert later_dom["nodes"] <= dom["nodes"] + 20
-        assert later_dom["jsEventListeners"] <= dom["jsEventListeners"]
-        assert later_heap < heap + 1e6  # keeping every point would take 2 MB more
-
-        def nodes_after_leaving_and_returning():
+        def leave_and_return():
             page.get_by_role("link", name="Fleet").click()
             page.get_by_role("link", name="tank").click()
             expect(page.locator("canvas")).to_have_count(CHARTS)
-            return size_after(0)[1]["nodes"]
+            expect(page.locator(".history tbody tr")).to_have_count(50)
 
-        first, _, third = (nodes_after_leaving_and_returning() for _ in range(3))
-        assert third <= first + 20
+        for step, rounds in ((bring_news, 3), (leave_and_return, 1)):
+            nodes, listeners, heap = lasting_growth(page, step, rounds)
+            assert nodes <= 0
+            assert listeners <= 0
+            assert heap < 4e5  # keeping every point would take 1e6
 
 
 def test_the_noise_beside_its_alarm_is_the_present_one_with_the_baselines(browser, site):
