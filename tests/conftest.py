@@ -1,6 +1,7 @@
 import compileall
 import gc
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,8 @@ from support.forked import ForkedDaemon
 def pytest_configure(config):
     """Compile once, before any test waits for a daemon."""
     gc.set_threshold(50_000)  # as the commands do: collecting less often saves much time
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)  # under nohup, commands would inherit the ignoring
     if not hasattr(config, "workerinput"):
         # Each worker has one core. Its BLAS threads would spin while they wait for another.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
