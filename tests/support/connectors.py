@@ -149,6 +149,7 @@ def bridge(folder, *arguments, daemon=None):
     with (
         zmq.Context() as context,
         context.socket(zmq.SUB) as socket,
+        socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor,  # before the bridge can connect
     ):
         socket.subscribe("")
         address = f"tcp://127.0.0.1:{socket.bind_to_random_port('tcp://127.0.0.1')}"
@@ -156,9 +157,8 @@ def bridge(folder, *arguments, daemon=None):
         process = Forked(["bridge", *arguments, "--connect", address], folder / "bridge.log")
         try:
             running = RunningBridge(process, folder / "bridge.log", socket)
-            with socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor:
-                assert daemon or monitor.poll(30_000), running.log
-                socket.disable_monitor()
+            assert daemon or monitor.poll(30_000), running.log
+            socket.disable_monitor()
             socket.poll(0)  # a bound SUB sends its subscription only when it is polled
             yield running
         finally:

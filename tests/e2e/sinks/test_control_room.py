@@ -82,6 +82,8 @@ def test_receivers_that_were_down_until_a_crash_end_up_with_the_present_state(tm
         events, feed = daemon.listen(), daemon.feed()
         for stream in streams:
             feed.send(stream, *plant.run(4 * plant.period))
+            # It may have been stale before these samples too.
+            events.until(lambda e: e["counters"]["samples"], kind="status", stream=stream, health="stale")
         silent = {(stream, "stale"): True for stream in streams}
         wait_for(lambda: receiver.alarms == retained() == silent)
 

@@ -43,7 +43,8 @@ def test_the_state_is_retained_restored_after_a_restart_and_marked_offline_at_th
 def test_no_retained_message_outlives_its_validity(broker):
     watcher = broker.client()
     with closing(open_sink(MqttConfig(url=broker.url))) as sink:
-        soon, past = time.time() + 1, time.time() - 1
+        wait_for(lambda: "firmon/online" in watcher.latest)
+        soon, past = time.time() + 3, time.time() - 1
         sink.offer(
             [event("quality", "a", expires=soon), event("quality", "b", expires=past), event("status")]
         )

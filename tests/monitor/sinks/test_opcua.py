@@ -98,9 +98,9 @@ def test_the_server_is_read_only_follows_time_and_outlives_its_process():
         sink.offer(
             [event("status"), event("quality"), event("alarm", since=1.8e9), event("status", "a;b=c.Health")]
         )
-        assert wait_for(lambda: read(url, "reactor/temp.Theta_0")) == ([0.5, 0.25], "Good")
+        wait_for(lambda: read(url, "a;b=c.Health.Health") == ("good", "Good"))
+        assert read(url, "reactor/temp.Theta_0") == ([0.5, 0.25], "Good")
         assert read(url, "reactor/temp.AlarmSince")[0].timestamp() == 1.8e9
-        assert read(url, "a;b=c.Health.Health") == ("good", "Good")
 
         async def browse(client):
             return await (await client.nodes.objects.get_child("2:firmon")).get_children_descriptions()
@@ -141,7 +141,7 @@ def test_with_certificates_only_listed_clients_read(tmp_path):
         open_sink(OpcuaConfig(bind=bind, cert_file=server.cert, key_file=server.key, allow=allow))
     ) as sink:
         sink.offer([event("status")])
-        assert wait_for(lambda: read(url, "reactor/temp.Health", identity=listed)) == ("good", "Good")
+        wait_for(lambda: read(url, "reactor/temp.Health", identity=listed) == ("good", "Good"))
         with pytest.raises(ua.uaerrors.BadUserAccessDenied):
             read(url, "reactor/temp.Health", identity=other)
         with pytest.raises(ua.UaError, match="No matching endpoints"):

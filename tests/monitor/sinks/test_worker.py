@@ -68,8 +68,8 @@ def test_any_exception_in_an_outlet_is_retried():
     gate.connect = connect
     with closing(Worker("test", gate, 100, Ledger())) as worker:
         worker.offer([event("alarm")])
-        wait_for(lambda: worker.stats.delivered == 1)
-        assert (worker.stats.failures, worker.stats.up) == (1, True)
+        wait_for(lambda: worker.stats.delivered == 1 and worker.stats.up)
+        assert worker.stats.failures == 1
 
 
 class Moody(Gate):
