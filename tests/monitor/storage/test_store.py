@@ -135,19 +135,31 @@ def test_history_queries(rigs):
     assert rig.history(kind="x; DROP TABLE alarm") == rig.history("' OR 1 --") == []
 
 
+def pages_of(rig):
+    """The pages of the file, those in use, and those of each entry of the journal."""
+    whole, free = (rig.store.db.execute(f"PRAGMA {n}_count").fetchone()[0] for n in ("page", "freelist"))
+    return whole, whole - free, [len(entry) / history.PAGE_BYTES for entry in rig.store.journal("a")]
+
+
 @pytest.mark.usefixtures("eager")
 def test_retention_bounds_the_files_and_certificates_do_not_crowd_out_alarms(rigs):
-    rig, plant, pages = rigs({"a": MODEL | {"hop": 1, "window": 8}}, history_bytes=50_000), drifting(150), []
+    rig, plant = rigs({"a": MODEL | {"hop": 1, "window": 8}}, history_bytes=50_000), drifting(150)
     rig.store.db.execute("PRAGMA wal_autocheckpoint = 100")
+    beside_journal, largest_snapshot = [], 0
     for _ in range(60):
         rig.play(plant, 20)
         rig.checkpointer.save_due()
         assert rig.history(limit=1)  # a reader that stayed open would make the WAL grow
-        pages.append(rig.store.db.execute("PRAGMA page_count").fetchone()[0])
-    assert pages[-1] < 1.2 * pages[29]
+        pages, used, (snapshot, *calls) = pages_of(rig)
+        # The journal's size swings, since snapshots fall due by chance. It has a bound of its own.
+        assert sum(calls) <= max(snapshot, journal.LEAST_ALLOWANCE / history.PAGE_BYTES)
+        beside_journal.append(used - snapshot - sum(calls))
+        largest_snapshot = max(largest_snapshot, snapshot)
+    assert beside_journal[-1] < 1.1 * beside_journal[29]
+    assert pages < 1.2 * beside_journal[29] + 2 * largest_snapshot
     # The WAL passes its limit by one transaction, whose size is left to chance but is less than the store's.
     wal_frames = (rig.store.folder / "firmon.db-wal").stat().st_size // (history.PAGE_BYTES + 24)
-    assert wal_frames < 100 + pages[-1]
+    assert wal_frames < 100 + pages
     kept = rig.history(kind="quality")
     assert kept == only(rig.events, kind="quality")[-len(kept) :]
     assert rig.history(kind="alarm")[0]["seq"] < kept[0]["seq"]
