@@ -1,18 +1,23 @@
 """Each formula against a literal computation."""
 
+from contextlib import nullcontext
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import hadamard
-from scipy.signal import dlsim
+from scipy.signal import dlsim, lfilter
 from scipy.stats import binom
 
 from firmon.core import Settings, Tracker, certify
 from firmon.core.bounds.hadamard import transform
 from firmon.core.bounds.response import frequency_response, step_response
+from firmon.core.estimation.weighting import Weighting
 from firmon.core.model.basis import state_space
 from firmon.core.model.design import Design
+from firmon.core.tracking import lessons
 from support import literal
 
 BASES = [
@@ -48,7 +53,10 @@ def test_every_update_equals_equations_2_and_5(basis, period, order, inputs, del
     y = np.tanh(np.roll(u[:, 0], 1)) + 0.3 * rng.standard_normal(len(u)) + 2
     model = basis | {"order": order, "delay": delay}
     tracker = Tracker(period=period, offset=offset, warmup=0, window=32, hop=9, epsilon=0.2, **model)
-    events = [e for k in range(0, len(u), chunk) for e in tracker.update(u[k : k + chunk], y[k : k + chunk])]
+    chunks = [slice(k, k + chunk) for k in range(0, len(u), chunk)]
+    # The equations count all lines alike. With `offset`, white noise too gets weights now and then.
+    with patch.object(lessons, "weigh", return_value=Weighting(None, period)) if offset else nullcontext():
+        events = [event for part in chunks for event in tracker.update(u[part], y[part])]
     updates = [event for event in events if event.kind == "quality"]
 
     assert [(q.period + 1, q.periods) for q in updates] == [
@@ -65,6 +73,21 @@ def test_every_update_equals_equations_2_and_5(basis, period, order, inputs, del
         np.testing.assert_allclose(q.region.matrix(), centred @ centred.T, atol=1e-7 * len(window))
         assert q.certificate.p_hat == np.mean(flips >= 0.2)
         assert q.offset == pytest.approx(offset * np.mean(window - theta @ phi), abs=1e-7)
+
+
+@pytest.mark.parametrize(("pole", "least", "most"), [(0.0, 0, 5), (0.95, 90, 100)])
+def test_lines_are_weighed_under_a_wandering_load_and_seldom_under_white_noise(pole, least, most):
+    period, weighed = 32, 0
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        u_period = rng.standard_normal((period, 1))
+        u = np.tile(u_period[:, 0], 32)
+        y = np.roll(u, 1) + lfilter([0.3], [1, -pole], rng.standard_normal(len(u)))
+        plain = literal.estimate(
+            literal.regressors(u_period - u_period.mean(), 32, 2), literal.without_ramps(y, period, 32)
+        )
+        weighed += not np.allclose(certify(u, y, period=period, order=2, warmup=0).theta, plain)
+    assert least <= weighed <= most
 
 
 def test_a_flip_is_a_quarter_of_the_distance_between_two_partial_estimates():
