@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import TINY, Array
-from ..durations import span
+from ..durations import HOUR, span
 from ..events import Uncertified
 from ..settings import MAX_PERIOD
 from .oscillation import comes_through_the_controller
-from .repeats import Repetition, find_repetition
+from .repeats import Repetition, find_repetition, longer_repetition
 from .rests import running_stretch
 from .signals import Signals, Stretch, count_moves, steps
 
@@ -21,6 +21,8 @@ _FEW_PERIODS, _FEW_STEPS = 8, 17
 """Fewer periods, made of fewer steps, are bump tests. Cut into short blocks they give a far better bound."""
 _IDLE_MARGIN = 1.5
 """Times the longest pause: a campaign may come late, and one that is left out is still noticed."""
+_LOAD_CYCLE, _LOAD_SAMPLES = 6 * HOUR, 1000
+"""Loads cycle with the shift or the day. With no sample rate: a day is 1,440 samples, at one a minute."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,13 @@ def find_excitation(signals: Signals, fixed: Mapping[str, Any]) -> Excitation:
             if _is_brief(found) and signals.r.shape[1] and not _is_stepped(signals.r):
                 doubt = f"{cycles}, but only a few times, as under a daily load; the moves of r tell more"
                 break
+        if period is None:
+            longer = (
+                longer_repetition(signal, found)
+                if signal is signals.r
+                else _longer_in_u(signals, found, fixed.get("sample_rate"))
+            )
+            found = longer or found
         return _probe(found, signal is signals.r, fixed)
     if period is not None:
         return Excitation(
@@ -75,6 +84,15 @@ def _ordinary(signals: Signals, reasons: list[str], fixed: Mapping[str, Any]) ->
                 f"The {end} {length} are left out: the loop is off, or is being started or stopped."
             )
     return Excitation({"periodic": False}, reasons, [running])
+
+
+def _longer_in_u(signals: Signals, found: Repetition, rate: float | None) -> Repetition | None:
+    """Unlike r, u also holds the controller's answer to loads, and those may cycle too."""
+    longer = longer_repetition(signals.u, found, _LOAD_CYCLE * rate if rate else _LOAD_SAMPLES)
+    if longer is None:
+        return None
+    without_probe = Signals(*(x - np.roll(x, found.period, axis=0) for x in signals))
+    return None if comes_through_the_controller(without_probe, longer) else longer
 
 
 def _is_brief(found: Repetition) -> bool:

@@ -33,6 +33,14 @@ _LEAST_RUN, _LEAST_CHANCE, _RISK = 4, 0.03, 1e-3
 _LEAST_PERIODS, _LEAST_SHARE = 7, 0.02
 """Such runs must also have this many periods in all, and this share of the record: half an hour a day."""
 _SWEEP = 0.03
+_MOST_PARTS = 22
+"""A period is sought up to this many times one that nearly fits: short of a daily load on an hourly probe."""
+_SMOOTHING = 16
+"""A mean over this fraction of a period takes off most noise, and keeps the lines that nearly repeat."""
+_LEFT_OVER = 0.01
+"""What differs from period to period can be a line of the probe from this share of its energy on."""
+_ONE_SINE = 0.7
+"""A wave with this share of its energy in its fundamental is taken for one sine, with noise on it."""
 _HOLE = 3
 """A load step or a setpoint move spoils up to this many comparisons in a row, and is no pause."""
 
@@ -89,6 +97,42 @@ def find_repetition(signal: Array, period: int | None = None) -> Repetition | No
     return None
 
 
+def longer_repetition(signal: Array, found: Repetition, load_cycle: float = math.inf) -> Repetition | None:
+    """The longer period, if what differs from one period of `found` to the next repeats as well.
+
+    The fast lines of a sparse multisine nearly repeat within its period, and filtering hides the slow ones.
+    A lone sine that takes over `load_cycle` samples is left out, since it may be the cycle of a load.
+    """
+    part, stretch = found.period, max(found.stretches, key=lambda stretch: stretch.size)
+    samples = min(stretch.size, _LEAST_PERIODS * _MOST_PARTS * part, _FIRST_LOOK)
+    longest = samples / _LEAST_PERIODS
+    if longest < 2 * part:
+        return None
+    waves = _without_jumps(steps(signal[stretch.start :][:samples]), part)
+    waves = _moving_mean(waves, max(part // _SMOOTHING, 1))
+    fast, left_over = _less_moving_mean(waves, part), waves[part:] - waves[:-part]
+    left_over = left_over[:, left_over.var(axis=0) > _LEFT_OVER * fast.var(axis=0)]
+    own_cycle = find_period(left_over) if left_over.size else None
+    if own_cycle is None or own_cycle > longest:
+        return None
+    if own_cycle > load_cycle and _is_one_sine(left_over, own_cycle):
+        return None
+    cycle = find_period(np.hstack([fast, left_over]))
+    if cycle is None or not (1 + _SWEEP) * part < cycle <= longest:
+        return None
+    changes, period = steps(signal), _whole_period(cycle, samples)
+    moving = changes.any(axis=0)
+    agreement = _agreement(signal[:, moving], changes[:, moving], period)
+    return Repetition(cycle, period, _stretches(agreement, len(signal))) if agreement.runs() else None
+
+
+def _is_one_sine(waves: Array, cycle: float) -> bool:
+    length = round(cycle)
+    each = waves[: len(waves) // length * length].reshape(-1, length, waves.shape[1])
+    power = (abs(fft.rfft(each, axis=1)[:, 1:]) ** 2).sum(axis=(0, 2))
+    return bool(power[0] > _ONE_SINE * power.sum())
+
+
 def _likely_lags(changes: Array) -> Iterator[int]:
     """The peaks of two autocorrelations: with all that is no line flattened, and of the signal as it is."""
     size = fft.next_fast_len(len(changes) * 3 // 2 + 4, real=True)
@@ -131,25 +175,45 @@ def _confirmed(signal: Array, changes: Array, lag: int) -> Repetition | None:
     cycle = _cycle(moves[:most], agreement)
     if cycle is None or _sweeps(moves, most, agreement):
         return None
-    allowed = max(SLIP, 2 / min(len(moves), most))  # a short record tells the period no better than this
-    cycles = next(n for n in range(1, 252) if abs(round(n * cycle) / (n * cycle) - 1) <= allowed)
-    period = round(cycles * cycle)
+    period = _whole_period(cycle, min(len(moves), most))
     if period != lag:
         agreement = _agreement(signal, changes, period)
     return Repetition(cycle, period, _stretches(agreement, len(signal))) if agreement.runs() else None
 
 
+def _whole_period(cycle: float, samples: int) -> int:
+    allowed = max(SLIP, 2 / samples)  # a short record tells the period no better than this
+    cycles = next(n for n in range(1, 252) if abs(round(n * cycle) / (n * cycle) - 1) <= allowed)
+    return round(cycles * cycle)
+
+
 def _cycle(moves: Array, agreement: _Agreement) -> float | None:
     """The period of these steps of a run, apart from any jump of its level and its slow wander."""
-    lag, scale, periods = agreement.lag, agreement.scale, len(moves) // agreement.lag
-    usual = np.median(abs(moves[: periods * lag]).reshape(periods, lag, -1).max(axis=1), axis=0)
-    waves = np.where(abs(moves) > 2 * usual, 0, moves).cumsum(axis=0)
-    if periods > _LEAST_PERIODS:  # a moving mean costs one
-        sums = waves.cumsum(axis=0)
-        waves = waves[lag // 2 :][: len(waves) - lag] - (sums[lag:] - sums[:-lag]) / lag
+    lag, scale = agreement.lag, agreement.scale
+    waves = _without_jumps(moves, lag)
+    if len(moves) // lag > _LEAST_PERIODS:  # a moving mean costs one
+        waves = _less_moving_mean(waves, lag)
     if scale == 1:
         return find_period(waves) or find_period(np.diff(waves, axis=0))
     return find_period(_band_passed(waves, scale)) or find_period(waves)
+
+
+def _without_jumps(moves: Array, lag: int) -> Array:
+    """The signal that these steps make, less any step over twice the largest of a usual period."""
+    periods = len(moves) // lag
+    usual = np.median(abs(moves[: periods * lag]).reshape(periods, lag, -1).max(axis=1), axis=0)
+    return np.where(abs(moves) > 2 * usual, 0, moves).cumsum(axis=0)
+
+
+def _less_moving_mean(waves: Array, lag: int) -> Array:
+    result: Array = waves[lag // 2 :][: len(waves) - lag] - _moving_mean(waves, lag)
+    return result
+
+
+def _moving_mean(waves: Array, width: int) -> Array:
+    sums = waves.cumsum(axis=0)
+    result: Array = (sums[width:] - sums[:-width]) / width
+    return result
 
 
 def _sweeps(moves: Array, most: int, agreement: _Agreement) -> bool:

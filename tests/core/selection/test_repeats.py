@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from firmon.core.plants import Multisine, Upsets, example_loop
 from firmon.core.probe import multisine, prbs, square
 from firmon.core.selection.excitation import find_excitation
-from firmon.core.selection.repeats import find_repetition
+from firmon.core.selection.repeats import find_repetition, longer_repetition
 from firmon.core.selection.signals import Signals
+
+DAILY_LOAD = Upsets(walk=0, step=0, setpoint=0)
 
 
 def logged(name, hours, **changes):
@@ -49,12 +51,38 @@ def test_a_sweep_is_no_probe(rate):
 
 
 def test_a_cycle_that_only_the_controller_puts_into_u_is_no_probe():
-    record = logged("upsets", 120, upsets=Upsets(walk=0, step=0, setpoint=0), scan=5.0)
+    record = logged("upsets", 120, upsets=DAILY_LOAD, scan=5.0)
     u, y = record.u[:, None], record.y[:, None]
     assert find_repetition(u).period == pytest.approx(86400 / 5, rel=0.01)
     excitation = find_excitation(Signals(u, y, u[:, :0]), {})
     assert excitation.settings == {"periodic": False}
     assert "controller's answer" in excitation.reasons[0]
+
+
+@pytest.mark.parametrize("in_r", [False, True])
+@pytest.mark.parametrize(
+    ("period", "lines"),
+    [(600, [1, 2, 4, 8, 16, 32]), (600, [1, 3, 6, 15]), (600, [7, 8, 15]), (200, [2, 13, 15])],
+)
+def test_a_sparse_multisine_gets_its_whole_period(period, lines, in_r):
+    probe = np.tile(multisine(period, lines), 60)[:, None]
+    u, y = (probe + 0.02 * np.random.default_rng(seed).normal(size=probe.shape) for seed in (1, 2))
+    assert find_excitation(Signals(u, y, probe[:, :in_r]), {}).settings == {"period": period}
+
+
+@pytest.mark.parametrize("rate_known", [False, True])
+def test_a_daily_load_is_no_line_of_a_slow_probe(rate_known):
+    record = logged("loop", 240, upsets=DAILY_LOAD, scan=5.0, period=1800)
+    u, y = record.u[::6, None], record.y[::6, None]  # too seldom to show the controller's law
+    fixed = {"sample_rate": 1 / 30} if rate_known else {}
+    assert find_excitation(Signals(u, y, u[:, :0]), fixed).settings == {"period": 300}
+
+
+def test_a_quick_cycle_that_comes_through_the_controller_is_no_line_of_the_probe():
+    record = logged("loop", 240, upsets=DAILY_LOAD, scan=5.0, period=1800, excitation=Multisine(0.6))
+    u, y = record.u[:, None], record.y[:, None]
+    assert longer_repetition(u, find_repetition(u))
+    assert find_excitation(Signals(u, y, u[:, :0]), {"sample_rate": 100}).settings == {"period": 1800}
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -66,6 +94,7 @@ def test_a_cycle_that_only_the_controller_puts_into_u_is_no_probe():
     level=st.floats(-100, 100),
     wander=st.floats(0, 3),
 )
+@example(probe=multisine(200, [1, 3, 8]), before=1.296875, after=26, rest="off", level=0, wander=0)
 def test_a_probe_is_found_among_rests_levels_and_waves(probe, before, after, rest, level, wander):
     period, rng = len(probe), np.random.default_rng(0)
     first, last = round(before * period), round(before * period) + 50 * period
@@ -75,5 +104,6 @@ def test_a_probe_is_found_among_rests_levels_and_waves(probe, before, after, res
     u[first:last] = level + np.tile(probe, 50) + wander * np.sin(np.linspace(0, 5, 50 * period))
     u[first + 31 * period + 3 : last] += 10
     found = find_repetition(u[:, None])
+    found = longer_repetition(u[:, None], found) or found
     assert found.period == period
     assert np.array(found.stretches) == pytest.approx(np.array([[first, last]]), abs=3 * period)
