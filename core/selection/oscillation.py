@@ -22,7 +22,7 @@ _LEFT = 0.25
 def comes_through_the_controller(signals: Signals, found: Repetition) -> bool:
     if signals.u.shape[1] != 1 or signals.y.shape[1] != 1:
         return False
-    start, stop = max(found.stretches, key=lambda stretch: stretch.size)
+    start, stop = found.longest_stretch
     periods = min((stop - start) // found.period, max(_MOST_SAMPLES // found.period, 4))
     part = signals.part(Stretch(start, start + periods * found.period))
     du, dy = steps(part.u)[:, 0], steps(part.y)[:, 0]

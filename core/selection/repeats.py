@@ -53,6 +53,10 @@ class Repetition(NamedTuple):
     stretches: list[Stretch]
     """Where the probe runs."""
 
+    @property
+    def longest_stretch(self) -> Stretch:
+        return max(self.stretches, key=lambda stretch: stretch.size)
+
 
 class _Agreement(NamedTuple):
     """How periods of `lag` samples compare, each with the next, when averaged over `scale` samples."""
@@ -82,14 +86,11 @@ class _Agreement(NamedTuple):
 
 def find_repetition(signal: Array, period: int | None = None) -> Repetition | None:
     """For (samples, channels), with NaN for a bad sample. With a `period`, only where it runs is sought."""
-    changes = steps(signal)
-    moving = changes.any(axis=0)
-    if not moving.any():
+    signal, changes = _moving_channels(signal)
+    if not signal.size:
         return None
-    signal, changes = signal[:, moving], changes[:, moving]
     if period is not None:
-        agreement = _agreement(signal, changes, period)
-        return Repetition(period, period, _stretches(agreement, len(signal))) if agreement.runs() else None
+        return _repetition(period, _agreement(signal, changes, period), len(signal))
     for look in dict.fromkeys([min(_FIRST_LOOK, len(signal)), len(signal)]):
         for lag in dict.fromkeys(_likely_lags(changes[:look])):
             if found := _confirmed(signal, changes, lag):
@@ -103,7 +104,7 @@ def longer_repetition(signal: Array, found: Repetition, load_cycle: float = math
     The fast lines of a sparse multisine nearly repeat within its period, and filtering hides the slow ones.
     A lone sine that takes over `load_cycle` samples is left out, since it may be the cycle of a load.
     """
-    part, stretch = found.period, max(found.stretches, key=lambda stretch: stretch.size)
+    part, stretch = found.period, found.longest_stretch
     samples = min(stretch.size, _LEAST_PERIODS * _MOST_PARTS * part, _FIRST_LOOK)
     longest = samples / _LEAST_PERIODS
     if longest < 2 * part:
@@ -120,10 +121,19 @@ def longer_repetition(signal: Array, found: Repetition, load_cycle: float = math
     cycle = find_period(np.hstack([fast, left_over]))
     if cycle is None or not (1 + _SWEEP) * part < cycle <= longest:
         return None
-    changes, period = steps(signal), _whole_period(cycle, samples)
+    agreement = _agreement(*_moving_channels(signal), _whole_period(cycle, samples))
+    return _repetition(cycle, agreement, len(signal))
+
+
+def _moving_channels(signal: Array) -> tuple[Array, Array]:
+    """Those that take any step, and their steps."""
+    changes = steps(signal)
     moving = changes.any(axis=0)
-    agreement = _agreement(signal[:, moving], changes[:, moving], period)
-    return Repetition(cycle, period, _stretches(agreement, len(signal))) if agreement.runs() else None
+    return signal[:, moving], changes[:, moving]
+
+
+def _repetition(cycle: float, agreement: _Agreement, samples: int) -> Repetition | None:
+    return Repetition(cycle, agreement.lag, _stretches(agreement, samples)) if agreement.runs() else None
 
 
 def _is_one_sine(waves: Array, cycle: float) -> bool:
@@ -178,7 +188,7 @@ def _confirmed(signal: Array, changes: Array, lag: int) -> Repetition | None:
     period = _whole_period(cycle, min(len(moves), most))
     if period != lag:
         agreement = _agreement(signal, changes, period)
-    return Repetition(cycle, period, _stretches(agreement, len(signal))) if agreement.runs() else None
+    return _repetition(cycle, agreement, len(signal))
 
 
 def _whole_period(cycle: float, samples: int) -> int:
